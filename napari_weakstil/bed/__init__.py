@@ -1,0 +1,1 @@
+"""The tumor bed and its file formats."""

@@ -1,0 +1,57 @@
+"""The exact share of each grid cell that a polygon covers."""
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from napari_weakstil.bed.geometry import Area, polygons_of
+
+_ROUNDING_NOISE = 1e-6
+
+
+def covered_share(
+    area: Area, origin: tuple[float, float], cell_side: float, shape: tuple[int, int]
+) -> NDArray[np.float32]:
+    """Return (rows, columns) shares for a grid from `origin` (x, y) that contains `area`.
+
+    Each edge adds the signed area to its right, as font rasterizers do. Time grows with cells
+    plus vertices, where clipping each cell would grow with their product.
+    """
+    rows, columns = shape
+    rings = shapely.get_rings(shapely.orient_polygons(polygons_of(area)))
+    points, ring_of = shapely.get_coordinates(rings, return_index=True)
+    points = (points - origin) / cell_side
+    is_edge = ring_of[1:] == ring_of[:-1]
+    starts, ends = points[:-1][is_edge], points[1:][is_edge]
+    for axis in (0, 1):
+        starts, ends = _split_at_grid_lines(starts, ends, axis)
+
+    x, y = ((starts + ends) / 2).T
+    column = x.astype(np.intp).clip(0, columns - 1)
+    cell = y.astype(np.intp).clip(0, rows - 1) * (columns + 1) + column
+    height = starts[:, 1] - ends[:, 1]
+    left_part = height * (x - column)
+    steps = np.bincount(
+        np.concatenate([cell, cell + 1]),
+        np.concatenate([height - left_part, left_part]),
+        minlength=rows * (columns + 1),
+    )
+    share = steps.reshape(rows, columns + 1).cumsum(1)[:, :-1].astype(np.float32)
+    share[share < _ROUNDING_NOISE] = 0
+    return np.minimum(share, 1, out=share)
+
+
+def _split_at_grid_lines(
+    starts: NDArray[np.float64], ends: NDArray[np.float64], axis: int
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    a, b = starts[:, axis], ends[:, axis]
+    first_strip = np.floor(np.minimum(a, b))
+    pieces = np.maximum(np.ceil(np.maximum(a, b)) - first_strip, 1).astype(np.intp)
+    edge = np.repeat(np.arange(len(a)), pieces)
+    strip = first_strip[edge] + np.arange(len(edge)) - (pieces.cumsum() - pieces)[edge]
+    a, b, is_whole = a[edge], b[edge], pieces[edge] == 1
+    span = np.where(is_whole, 1, b - a)
+    enter = np.where(is_whole, 0, (a.clip(strip, strip + 1) - a) / span)
+    leave = np.where(is_whole, 1, (b.clip(strip, strip + 1) - a) / span)
+    start, direction = starts[edge], (ends - starts)[edge]
+    return start + enter[:, None] * direction, start + leave[:, None] * direction

@@ -1,0 +1,101 @@
+"""Read an outline file of any supported tool. Its content decides the format."""
+
+import csv
+import json
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+
+import shapely
+from defusedxml import ElementTree
+
+from napari_weakstil.bed.formats import histomics, masks, qupath, tables, xml_outlines
+from napari_weakstil.bed.geometry import polygons_of
+from napari_weakstil.bed.outline import Outline, Shape, Unit
+from napari_weakstil.bed.tumor_bed import TumorBed
+from napari_weakstil.errors import BedError, SlideError
+from napari_weakstil.slide.base import Slide
+
+MASK_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
+VECTOR_SUFFIXES = (".geojson", ".json", ".anot", ".xml", ".annotations", ".ndpa", ".csv")
+
+MAX_OUTLINE_BYTES = 100_000_000
+MAX_VERTICES = 1_000_000
+MAX_POLYGONS = 5_000
+
+_MALFORMED = (
+    ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError,
+    ParseError, csv.Error, shapely.GEOSException,
+)  # fmt: skip
+
+
+def read_bed(path: str | os.PathLike[str], slide: Slide, classes: Sequence[str] = ()) -> TumorBed:
+    """Read the bed drawn on `slide`. `classes` is needed when the file has several."""
+    return read_outline(Path(path), slide).to_bed(classes)
+
+
+def read_outline(path: Path, slide: Slide | None = None) -> Outline:
+    """Without a slide, the outline's unit may be another than level-0 pixels."""
+    try:
+        if path.stat().st_size > MAX_OUTLINE_BYTES:
+            raise _too_large(path, f"{MAX_OUTLINE_BYTES // 10**6} MB")
+        shapes, own_unit = _parse(path, slide)
+        with_area = _within_limits(path, shapes)
+    except OSError as error:
+        raise BedError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
+    except SlideError as error:
+        raise BedError(
+            f"{path.name} is damaged or too large for a mask. Export it again."
+        ) from error
+    except _MALFORMED as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise BedError(
+            f"{path.name} is not a readable outline: {cause}. Export it again, best as GeoJSON."
+        ) from error
+    if not with_area:
+        raise BedError(f"{path.name} holds no shape with an area. Outline the bed as a polygon.")
+    return Outline(path, with_area, "px" if slide else own_unit)
+
+
+def _parse(path: Path, slide: Slide | None) -> tuple[Iterable[Shape], Unit]:
+    if path.suffix.lower() in MASK_SUFFIXES:
+        return masks.read_mask(path, slide), "mask px"
+    data = path.read_bytes()
+    # Byte order marks and the zeros of UTF-16 may come before the first character.
+    first = data.lstrip(b"\xef\xbb\xbf\xfe\xff\x00 \t\r\n")[:1]
+    if not first:
+        raise ValueError("it is empty")
+    if first in b"[{":
+        document = json.loads(data)
+        if histomics.is_histomics(document):
+            return histomics.read_histomics(document), "px"
+        return qupath.read_geojson(document, slide), "px"
+    if first != b"<":
+        return tables.read_table(data.decode("utf-8-sig", "replace"), slide), "px"
+    root = ElementTree.fromstring(data.lstrip())
+    match root.tag:
+        case "ASAP_Annotations":
+            return xml_outlines.read_asap(root), "px"
+        case "Annotations":
+            return xml_outlines.read_aperio_layers(root), "px"
+        case "annotations":
+            return xml_outlines.read_ndpa(root, slide), "µm"
+    raise ValueError(f"<{root.tag}> is not from ASAP, ImageScope, HALO or NDP.view")
+
+
+def _within_limits(path: Path, shapes: Iterable[Shape]) -> tuple[Shape, ...]:
+    kept = []
+    vertices = polygons = 0
+    for shape in shapes:
+        vertices += shapely.get_num_coordinates(shape.area)
+        polygons += len(polygons_of(shape.area))
+        if vertices > MAX_VERTICES or polygons > MAX_POLYGONS:
+            raise _too_large(path, f"{MAX_VERTICES:,} vertices or {MAX_POLYGONS:,} polygons")
+        if not shape.area.is_empty:
+            kept.append(shape)
+    return tuple(kept)
+
+
+def _too_large(path: Path, limit: str) -> BedError:
+    return BedError(f"{path.name} has more than {limit}. Export the bed without cells or tiles.")

@@ -1,0 +1,5 @@
+"""python -m napari_weakstil.cli"""
+
+from napari_weakstil.cli.app import app
+
+app(prog_name="weakstil")

@@ -1,0 +1,64 @@
+"""weakstil bed"""
+
+import copy
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_weakstil.cli import options
+from napari_weakstil.cli.output import failing_with_a_sentence, print_result
+
+
+def bed(
+    file: Annotated[Path, typer.Argument(help="An outline file.")],
+    slide: Annotated[Path | None, typer.Option(help="The slide that it was drawn on.")] = None,
+    classes: options.Classes = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it as GeoJSON.")] = None,
+    no_crop: Annotated[
+        bool, typer.Option("--no-crop", help="QuPath had the slide open with --no-crop.")
+    ] = False,
+    mpp: options.Mpp = None,
+    as_json: options.Json = False,
+) -> None:
+    """Describe an outline, or convert it to QuPath GeoJSON."""
+    from napari_weakstil.bed.files import read_outline
+    from napari_weakstil.bed.formats.qupath import write_bed
+    from napari_weakstil.errors import BedError
+    from napari_weakstil.slide.opening import open_slide
+    from napari_weakstil.slide.pixel_size import PixelSize
+
+    with failing_with_a_sentence():
+        opened = open_slide(slide, mpp) if slide else None
+        drawn_on = copy.copy(opened)
+        if drawn_on and no_crop:
+            drawn_on.scan_origin_px = (0, 0)
+        outline = read_outline(file, drawn_on)
+        tumor_bed = outline.to_bed(classes or ())
+        if out:
+            if outline.unit != "px":
+                raise BedError(f"{file.name} is in {outline.unit}. Give --slide to convert it.")
+            if out.exists() and out.samefile(file):
+                raise BedError(f"{file.name} is the input. Give --out another name.")
+            write_bed(tumor_bed, out, opened)
+
+    area = tumor_bed.area.area
+    if opened and isinstance(opened.pixel_size, PixelSize):
+        mpp = opened.mpp
+    unit_um = {"px": mpp, "µm": 1.0, "mask px": None}[outline.unit]
+    area_mm2 = area * (unit_um / 1000) ** 2 if unit_um else None
+    fields = {
+        "file": str(file),
+        "area_px": None if outline.unit == "µm" else area,
+        "unit": outline.unit,
+        "area_mm2": area_mm2,
+        "classes": outline.classes,
+        "regions": len(tumor_bed.regions),
+        "exclusions": [each.name for each in tumor_bed.exclusions],
+    }
+    text = (
+        f"{file.name}: {area:,.0f} {outline.unit}²{f' ({area_mm2:.3f} mm²)' if area_mm2 else ''} · "
+        f"regions: {len(tumor_bed.regions)} · exclusions: {len(tumor_bed.exclusions)} · "
+        f"classes: {', '.join(outline.classes)}"
+    )
+    print_result(fields, text, as_json)

@@ -1,0 +1,44 @@
+"""Results go to standard output; progress and failures to standard error."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+from napari_weakstil.errors import WeakstilError
+
+
+def print_result(fields: dict[str, Any], text: str, as_json: bool) -> None:
+    typer.echo(json.dumps(fields) if as_json else text)
+
+
+@contextmanager
+def failing_with_a_sentence() -> Iterator[None]:
+    try:
+        yield
+    except WeakstilError as error:
+        typer.echo(str(error), err=True)
+        raise typer.Exit(1) from None
+
+
+@contextmanager
+def progress_bar(name: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function of tiles done and due."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    ) as bar:
+        task = bar.add_task(name, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

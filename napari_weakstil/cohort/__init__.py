@@ -1,0 +1,1 @@
+"""A folder of slides, and the reader's work on each."""

@@ -1,0 +1,72 @@
+"""An open slide with its reader's work and edit history."""
+
+from dataclasses import dataclass, replace
+
+from napari_weakstil.bed.history import BedHistory
+from napari_weakstil.bed.tumor_bed import TumorBed
+from napari_weakstil.cohort.reading import Reading
+from napari_weakstil.cohort.work import Work, WorkFile
+from napari_weakstil.slide.base import Slide
+from napari_weakstil.slide.pixel_size import PixelSize
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    slide: Slide
+    history: BedHistory
+    reading: Reading
+    imported_bed: str | None = None
+    file: WorkFile | None = None
+    """None for a sample, whose edits are not kept."""
+    is_editable: bool = True
+    """False while another window has the slide."""
+
+    @classmethod
+    def open(cls, slide: Slide) -> "Document":
+        """Claim the slide and restore the work on it. Call `close` to give it up."""
+        file = WorkFile(slide)
+        is_editable = file.claim()
+        try:
+            work = file.load() or Work()
+        except BaseException:
+            file.release()
+            raise
+        work.restore_pixel_size(slide)
+        return cls(slide, BedHistory(work.bed), work.reading, work.imported_bed, file, is_editable)
+
+    @classmethod
+    def of_sample(cls, slide: Slide) -> "Document":
+        return cls(slide, BedHistory(TumorBed()), Reading())
+
+    @property
+    def bed(self) -> TumorBed:
+        return self.history.current
+
+    @property
+    def work(self) -> Work:
+        return Work(self.bed, self.reading, self.slide.given_mpp, self.imported_bed)
+
+    @property
+    def has_pixel_size(self) -> bool:
+        return isinstance(self.slide.pixel_size, PixelSize)
+
+    def with_bed(self, bed: TumorBed) -> "Document":
+        return replace(self, history=self.history.edited(bed))
+
+    def with_imported(self, bed: TumorBed) -> "Document":
+        """Replace the whole bed, keeping a copy of any that holds the reader's own work."""
+        if (
+            self.file
+            and self.is_editable
+            and self.bed.sha256 not in (self.imported_bed, bed.sha256)
+        ):
+            self.file.keep_replaced(self.bed)
+        return replace(self.with_bed(bed), imported_bed=bed.sha256)
+
+    def save(self) -> None:
+        if self.file and self.is_editable:
+            self.file.save(self.work)
+
+    def close(self) -> None:
+        if self.file:
+            self.file.release()

@@ -1,0 +1,84 @@
+"""Find the slides in a folder and pair them with outlines by name."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from napari_weakstil.bed.files import MASK_SUFFIXES, VECTOR_SUFFIXES
+from napari_weakstil.errors import BedError, SlideError
+from napari_weakstil.slide.opening import SLIDE_SUFFIXES
+
+_OUTLINE_TAG = re.compile(r"[-_ .](mask|bed|annotations?|outline)$")
+_OUTLINE_FOLDERS = ("beds", "outlines", "annotations", "masks", "rois")
+
+
+def list_slides(folder: Path) -> list[Path]:
+    """In natural order, without masks and without the pictures that this tool writes."""
+    slides = [
+        path
+        for path in _files(folder)
+        if path.suffix.lower() in SLIDE_SUFFIXES
+        and not _OUTLINE_TAG.search(path.stem.casefold())
+        and not path.stem.endswith(".heatmap")
+    ]
+    if not slides:
+        raise SlideError(
+            f"{folder} holds no slides. Choose the folder that the slide files are in."
+        )
+    return sorted(slides, key=_natural_order)
+
+
+class OutlineIndex:
+    """Matches `a.xml`, `a.svs.xml` and `a_mask.png` to `a.svs`, in any letter case."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        paths = _files(folder)
+        for subfolder in (p for p in paths if p.name.lower() in _OUTLINE_FOLDERS and p.is_dir()):
+            paths = paths + _files(subfolder)
+        for path in paths:
+            if path.suffix.lower() in VECTOR_SUFFIXES + MASK_SUFFIXES:
+                self._by_name[_OUTLINE_TAG.sub("", path.stem.casefold())].append(path)
+
+    def candidates(self, slide: Path) -> list[Path]:
+        names = slide.name.casefold(), slide.stem.casefold()
+        return [
+            path
+            for name in dict.fromkeys(names)
+            for path in self._by_name.get(name, ())
+            if not _could_be_slide(path, slide)
+        ]
+
+    def outline_for(self, slide: Path) -> Path:
+        match self.candidates(slide):
+            case []:
+                raise BedError(
+                    f"{self._folder} has no outline for {slide.name}. Name it {slide.stem}.geojson."
+                )
+            case [outline]:
+                return outline
+            case several:
+                names = ", ".join(sorted(path.name for path in several))
+                raise BedError(f"{slide.name} has several outlines: {names}. Keep one of them.")
+
+
+def _could_be_slide(path: Path, slide: Path) -> bool:
+    """Beside the slides, a picture is a mask only if its name says so."""
+    return (
+        path.suffix.lower() in MASK_SUFFIXES
+        and not _OUTLINE_TAG.search(path.stem.casefold())
+        and path.parent.absolute() == slide.parent.absolute()
+    )
+
+
+def _files(folder: Path) -> list[Path]:
+    try:
+        return [path for path in folder.iterdir() if not path.name.startswith(".")]
+    except OSError as error:
+        raise SlideError(f"Cannot list {folder}: {error.strerror}. Check the path.") from error
+
+
+def _natural_order(path: Path) -> list[str | int]:
+    parts = re.split(r"([0-9]+)", path.name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -1,0 +1,28 @@
+"""What the reader says about a slide."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    TO_DO = "to do"
+    DONE = "done"
+    UNSURE = "unsure"
+    NOT_ASSESSABLE = "not assessable"
+
+
+@dataclass(frozen=True)
+class Reading:
+    status: Status = Status.TO_DO
+    comment: str = ""
+    stil_percent: float | None = None
+    was_blind: bool = False
+    """The reader's score was entered before the model's had ever been shown."""
+    model_seen: bool = False
+
+    def findings(self) -> dict[str, str]:
+        """By label, for a report."""
+        findings = {"Status": str(self.status)}
+        if self.stil_percent is not None:
+            findings["sTIL"] = f"{self.stil_percent:g}%{' (read blind)' if self.was_blind else ''}"
+        return findings | ({"Comment": self.comment} if self.comment else {})

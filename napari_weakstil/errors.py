@@ -1,0 +1,29 @@
+"""Expected failures. Each message names the file, the cause and the remedy."""
+
+
+class WeakstilError(Exception):
+    """Base of every failure that is shown to the user as a sentence."""
+
+
+class SlideError(WeakstilError):
+    """A slide cannot be opened or read."""
+
+
+class UnreadableRegionError(SlideError):
+    """Part of a slide is damaged; the rest may be fine."""
+
+
+class PixelSizeError(SlideError):
+    """The pixel size is missing, implausible or too coarse for the model."""
+
+
+class BedError(WeakstilError):
+    """An outline cannot be read, or leaves nothing to score."""
+
+
+class ModelError(WeakstilError):
+    """A model cannot be loaded or run."""
+
+
+class StorageError(WeakstilError):
+    """A result, the cache or sample data cannot be written or fetched."""

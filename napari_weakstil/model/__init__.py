@@ -1,0 +1,1 @@
+"""Encoders, TILMIL heads and the model file."""

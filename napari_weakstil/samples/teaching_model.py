@@ -1,0 +1,44 @@
+"""A model like the paper's, to show its edge-tile failure: one vector a tile, a plain head."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from PIL import Image
+
+from napari_weakstil.model.cell_features import CellFeature
+from napari_weakstil.model.encoders import Encoder
+from napari_weakstil.model.file import Model
+from napari_weakstil.model.spec import LYMPHOCYTE_AREA_UM2, ModelCard
+from napari_weakstil.samples import scenes
+from napari_weakstil.samples.painter import PAINT_MPP, paint
+from napari_weakstil.training.fit_head import fit_tilmil
+from napari_weakstil.training.pictures import embed_picture
+
+_BAGS, _TILES_PER_BAG = 16, 4
+
+
+def true_percent(model: Model, lymphocytes_per_mm2: float) -> float:
+    """What the bundled head gives pure stroma if its lymphocytes are counted without error."""
+    features = torch.zeros(len(CellFeature))
+    share = lymphocytes_per_mm2 * LYMPHOCYTE_AREA_UM2 / 1e6
+    features[CellFeature.LOG_STROMAL_LYMPHOCYTE_SHARE] = np.log(share)
+    with torch.inference_mode():
+        return float(100 * model.head(features)[0])
+
+
+def fit_teaching_model(bundled: Model) -> Model:
+    """Average the bundled trunk over each tile, and fit TILMIL on tiles without any glass."""
+    trunk = {k: v for k, v in bundled.encoder.weights.items() if k.startswith("trunk.")}
+    encoder = Encoder(replace(bundled.encoder.spec, name="m2c-pooled", kind="pooled"), trunk)
+    densities = np.geomspace(scenes.SPARSE_PER_MM2, scenes.DENSE_PER_MM2, _BAGS)
+    picture = Image.fromarray(paint(scenes.training_bags(densities, _TILES_PER_BAG), seed=9))
+    features = embed_picture(encoder.embedder(torch.device("cpu")), picture, PAINT_MPP).features
+    bags = torch.tensor(features).view(_BAGS, _TILES_PER_BAG, -1)
+    head = fit_tilmil(list(bags), [true_percent(bundled, density) for density in densities])
+    card = ModelCard(
+        "teaching-tilmil",
+        "A plain TILMIL head fitted on generated tiles without glass. Not for real slides.",
+        bundled.card.licence,
+    )
+    return Model(card, encoder, head)

@@ -1,0 +1,1 @@
+"""From a slide, a bed and a model to a score."""

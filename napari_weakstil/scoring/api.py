@@ -1,0 +1,75 @@
+"""Score or embed a slide in one call."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from napari_weakstil.bed.files import read_bed
+from napari_weakstil.bed.tumor_bed import TumorBed
+from napari_weakstil.model.encoders import Encoder
+from napari_weakstil.model.file import Model, load_model
+from napari_weakstil.model.spec import DEFAULT_MODEL
+from napari_weakstil.scoring.pipeline import Pipeline
+from napari_weakstil.scoring.progress import Progress
+from napari_weakstil.scoring.score import SlideScore
+from napari_weakstil.scoring.scorer import Scorer
+from napari_weakstil.scoring.selection import TileSelector
+from napari_weakstil.slide.base import Slide
+from napari_weakstil.slide.opening import open_slide
+
+_PathLike = str | os.PathLike[str]
+
+
+def score_slide(
+    slide: Slide | _PathLike,
+    bed: TumorBed | _PathLike,
+    *,
+    mpp: float | None = None,
+    model: Model | _PathLike = DEFAULT_MODEL,
+    device: str = "auto",
+    on_progress: Callable[[Progress], object] | None = None,
+) -> SlideScore:
+    """Score `bed` on `slide`, or raise a `WeakstilError` that says why not.
+
+    `bed` is an outline file, a `TumorBed` or `WHOLE_TISSUE`. `mpp` replaces the slide's own
+    pixel size. `on_progress` may raise to stop the run; finished tiles stay in the cache.
+    """
+    if not isinstance(slide, Slide):
+        slide = open_slide(slide, mpp)
+    elif mpp is not None:
+        slide = open_slide(slide.path, mpp)
+    if not isinstance(bed, TumorBed):
+        bed = read_bed(bed, slide)
+    if not isinstance(model, Model):
+        model = load_model(os.fspath(model))
+    return Scorer(slide, model, device).score(bed, on_progress)
+
+
+@dataclass(frozen=True)
+class EmbedSummary:
+    tiles: int
+    """All that the bed needs, glass included."""
+    embedded_tiles: int
+    unreadable_tiles: int
+
+
+def embed_slide(
+    slide: Slide,
+    bed: TumorBed,
+    encoder: Encoder,
+    device: torch.device,
+    on_progress: Callable[[int, int], object] = lambda done, total: None,
+) -> EmbedSummary:
+    """Fill the feature cache for a bed."""
+    pipeline = Pipeline(slide, encoder, device)
+    tiles = TileSelector(slide).select(bed).tiles
+    cached = pipeline.cache.load()
+    missing = np.setdiff1d(tiles, cached[0]) if cached else tiles
+    embedded = 0
+    for batch in pipeline.embed(missing):
+        embedded += len(batch.tiles)
+        on_progress(embedded, len(missing))
+    return EmbedSummary(len(tiles), embedded, len(missing) - embedded)

@@ -1,0 +1,128 @@
+"""Write a score as JSON with provenance, a tile table and a heatmap."""
+
+import csv
+import json
+import os
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from napari_weakstil.bed.formats.qupath import write_bed, write_features
+from napari_weakstil.scoring.score import DEFAULT_CUTOFF_PERCENT, SlideScore
+from napari_weakstil.scoring.scorer import Scorer
+from napari_weakstil.storage import APP_NAME, write_text, writing
+
+RESULT_FORMAT_VERSION = 1
+
+
+def result_fields(
+    score: SlideScore, cutoff_percent: float = DEFAULT_CUTOFF_PERCENT
+) -> dict[str, Any]:
+    grid = score.tile_map.grid
+    return {
+        "format_version": RESULT_FORMAT_VERSION,
+        "slide": str(score.slide.path),
+        "stil_percent": score.stil_percent,
+        "category": score.category(cutoff_percent),
+        "cutoff_percent": cutoff_percent,
+        "near_cutoff": score.is_near(cutoff_percent),
+        "too_little_stroma": score.has_too_little_stroma,
+        "notes": score.notes(cutoff_percent),
+        "tile_mean_percent": score.tile_mean_percent,
+        "without_edge_tiles_percent": score.without_edge_tiles_percent,
+        "detectil_percent": score.detectil_percent,
+        "stroma_percent": score.stroma_percent,
+        "tiles": score.tiles,
+        "edge_tiles": score.edge_tiles,
+        "unreadable_tiles": score.unreadable_tiles,
+        "embedded_tiles": score.embedded_tiles,
+        "tile_size_px": grid.tile_px,
+        "whole_tissue": score.bed.whole_tissue,
+        "bed_area_mm2": score.bed_area_mm2,
+        "tissue_area_mm2": score.tissue_area_mm2,
+        "mpp": grid.mpp,
+        "mpp_source": score.slide.known_pixel_size.source,
+        "model": score.model.card.name,
+        "provenance": {
+            "model_sha256": score.model.sha256,
+            "encoder": score.model.encoder.spec.name,
+            "slide_fingerprint": score.slide.fingerprint,
+            "bed_sha256": score.bed.sha256,
+            "device": score.device,
+            "software": {name: version(name) for name in (APP_NAME, "torch", "openslide-python")},
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "notice": "For research only; not for diagnosis.",
+        },
+    }
+
+
+def tile_columns(score: SlideScore) -> dict[str, list[float]]:
+    """The headline is the mean of `stil_percent` weighted by `weight`."""
+    tile_map = score.tile_map
+    x_px, y_px = tile_map.grid.corners_px(tile_map.tiles).T
+    return {
+        "x_px": x_px.tolist(),
+        "y_px": y_px.tolist(),
+        "size_px": [tile_map.grid.tile_px] * len(tile_map),
+        "stil_percent": tile_map.tile_percent.tolist(),
+        "weight": tile_map.tile_weight.tolist(),
+        "tissue_in_bed_share": tile_map.tile_tissue.tolist(),
+        "glass_share": tile_map.glass_share.tolist(),
+        "is_edge": tile_map.is_edge.astype(int).tolist(),
+    }
+
+
+def write_tiles_geojson(score: SlideScore, path: Path) -> None:
+    """QuPath tiles, whose measurements its measurement maps can color."""
+    columns = {name: values for name, values in tile_columns(score).items() if "_px" not in name}
+    properties = (
+        {"objectType": "tile", "measurements": dict(zip(columns, row, strict=True))}
+        for row in zip(*columns.values(), strict=True)
+    )
+    boxes = score.tile_map.grid.boxes(score.tile_map.tiles)
+    write_features(boxes, properties, path, score.slide)
+
+
+def write_results(
+    score: SlideScore,
+    folder: str | os.PathLike[str],
+    cutoff_percent: float = DEFAULT_CUTOFF_PERCENT,
+    reader: dict[str, str] | None = None,
+) -> Path:
+    """Write a slide's result files into `folder`, and return the path of the report.
+
+    `reader` holds a reader's findings for the report, by label.
+    """
+    # matplotlib takes a while to import, and most runs write no picture.
+    from napari_weakstil.scoring.figure import heatmap_png
+    from napari_weakstil.scoring.report import write_report
+
+    fields, picture = result_fields(score, cutoff_percent), heatmap_png(score)
+    effects = []
+    if score.bed.exclusions:
+        effects = Scorer(score.slide, score.model, score.device).exclusion_effects(score)
+    stem = _free_stem(score, Path(folder))
+    columns = tile_columns(score)
+    with writing(Path(f"{stem}.tiles.csv")) as path, path.open("w", newline="") as table:
+        csv.writer(table).writerows([columns, *zip(*columns.values(), strict=True)])
+    write_tiles_geojson(score, Path(f"{stem}.tiles.geojson"))
+    with writing(Path(f"{stem}.heatmap.png")) as path:
+        path.write_bytes(picture)
+    if not score.bed.whole_tissue:
+        write_bed(score.bed, f"{stem}.scored.geojson", score.slide)
+    report = Path(f"{stem}.report.html")
+    write_report(report, score, fields, picture, effects, reader or {})
+    fields["exclusions"] = [asdict(effect) for effect in effects]
+    write_text(Path(f"{stem}.score.json"), json.dumps(fields, indent=2))
+    return report
+
+
+def _free_stem(score: SlideScore, folder: Path) -> Path:
+    """A slide may replace its own results, but not those of another slide with its name."""
+    stem, fingerprint = folder / score.slide.path.stem, score.slide.fingerprint
+    summary = Path(f"{stem}.score.json")
+    if summary.is_file() and fingerprint.encode() not in summary.read_bytes():
+        return Path(f"{stem}-{fingerprint[:8]}")
+    return stem

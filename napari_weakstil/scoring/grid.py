@@ -1,0 +1,72 @@
+"""The tile grid. It is anchored to the slide's corner, so editing a bed never moves a tile."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from napari_weakstil.errors import PixelSizeError
+from napari_weakstil.model.spec import CELLS_PER_TILE, TILE_UM
+from napari_weakstil.slide.base import Slide
+
+Tiles = NDArray[np.intp]
+"""Row-major tile numbers."""
+
+MAX_SLIDE_AREA_MM2 = 15_000
+
+
+@dataclass(frozen=True)
+class TileGrid:
+    width_px: int
+    height_px: int
+    mpp: float
+
+    @classmethod
+    def of(cls, slide: Slide) -> "TileGrid":
+        grid = cls(*slide.size_px, slide.mpp)
+        if grid.area_mm2(grid.width_px * grid.height_px) > MAX_SLIDE_AREA_MM2:
+            raise PixelSizeError(
+                f"At {grid.mpp:g} µm/px, {slide.path.name} is larger than "
+                f"{MAX_SLIDE_AREA_MM2:,} mm². Check its pixel size (--mpp)."
+            )
+        return grid
+
+    @property
+    def tile_px(self) -> int:
+        return round(TILE_UM / self.mpp)
+
+    @property
+    def cell_px(self) -> float:
+        return self.tile_px / CELLS_PER_TILE
+
+    @property
+    def rows(self) -> int:
+        return -(-self.height_px // self.tile_px)
+
+    @property
+    def columns(self) -> int:
+        return -(-self.width_px // self.tile_px)
+
+    def area_mm2(self, area_px: float) -> float:
+        return area_px * (self.mpp / 1000) ** 2
+
+    def corners_px(self, tiles: Tiles) -> NDArray[np.intp]:
+        """One level-0 x, y a tile."""
+        rows, columns = np.divmod(tiles, self.columns)
+        return np.stack([columns, rows], -1) * self.tile_px
+
+    def boxes(self, tiles: Tiles) -> list[shapely.Polygon]:
+        corners = self.corners_px(tiles)
+        return list(shapely.box(*corners.T, *(corners + self.tile_px).T))
+
+    def tile_of_cell(self, row: int, column: int) -> int:
+        return row // CELLS_PER_TILE * self.columns + column // CELLS_PER_TILE
+
+    def paint(self, tiles: Tiles, cell_values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Lay (tiles, 8, 8) values out as one picture of the slide's cells, NaN elsewhere."""
+        side = CELLS_PER_TILE
+        picture = np.full((self.rows, side, self.columns, side), np.nan, np.float32)
+        rows, columns = np.divmod(tiles, self.columns)
+        picture[rows, :, columns] = cell_values
+        return picture.reshape(self.rows * side, self.columns * side)

@@ -1,0 +1,43 @@
+"""Heatmaps as pictures of the slide's 32 µm cells, on one fixed scale from 0 to 100%."""
+
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_weakstil.scoring.score import MIN_STROMA_SHARE
+from napari_weakstil.scoring.tile_map import TileMap
+
+COLORMAP = "viridis"
+LITTLE_STROMA = -1.0
+"""Stands for a score that rests on too little stroma to be shown as a color."""
+LITTLE_STROMA_RGB = (0.62, 0.62, 0.62)
+
+_MIN_SHOWN_SHARE = 0.25
+# Only `LITTLE_STROMA` may be at or under the scale's lower end.
+_LOWEST_PERCENT = 0.01
+
+
+class HeatmapKind(StrEnum):
+    TILES = "Tile sTIL%"
+    CELLS = "Cell sTIL% (32 µm)"
+    STROMA = "Stroma share"
+
+
+def heatmap(
+    tile_map: TileMap, kind: HeatmapKind = HeatmapKind.TILES, mark_little_stroma: bool = True
+) -> NDArray[np.float32]:
+    """Percentages on the cells that count, and NaN on glass and outside the bed."""
+    percent: NDArray[np.floating]
+    stroma_share: NDArray[np.floating]
+    if kind is HeatmapKind.TILES:
+        percent = tile_map.tile_percent[:, None, None]
+        stroma_share = (tile_map.tile_weight / tile_map.tile_tissue)[:, None, None]
+    else:
+        percent = 100 * (tile_map.score if kind is HeatmapKind.CELLS else tile_map.weight)
+        stroma_share = tile_map.weight
+    percent = np.maximum(percent, _LOWEST_PERCENT)
+    if mark_little_stroma and kind is not HeatmapKind.STROMA:
+        percent = np.where(stroma_share < MIN_STROMA_SHARE, LITTLE_STROMA, percent)
+    shown = np.where(tile_map.counted >= _MIN_SHOWN_SHARE, percent, np.nan)
+    return tile_map.grid.paint(tile_map.tiles, shown.astype(np.float32))

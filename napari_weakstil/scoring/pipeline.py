@@ -1,0 +1,156 @@
+"""Read, embed and cache tiles, with reading ahead of the network in other threads."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from napari_weakstil.errors import ModelError, PixelSizeError
+from napari_weakstil.model.embedding import Embedding
+from napari_weakstil.model.encoders import Encoder
+from napari_weakstil.scoring.cache import FeatureCache
+from napari_weakstil.scoring.grid import TileGrid, Tiles
+from napari_weakstil.scoring.order import even_blocks
+from napari_weakstil.slide.base import Slide
+from napari_weakstil.slide.tiles import TileReader
+
+_SAVE_EVERY_S = 3.0
+_MAX_READERS = 16
+_BATCHES_AHEAD = 3
+
+_ReadBlock = tuple[Tiles, Tensor, NDArray[np.bool_]]
+
+
+@dataclass(frozen=True)
+class Batch:
+    blocks: list[Tiles]
+    """The tiles that were due, as they were drawn from the bed."""
+    tiles: Tiles
+    """Those of them that were readable."""
+    embedding: Embedding
+
+
+def warm_up(encoder: Encoder, device: torch.device) -> None:
+    """Load the network and let the device pick its kernels, so that the first slide need not."""
+    side = encoder.spec.input_px
+    embedder = encoder.embedder(device)
+    generator = torch.Generator().manual_seed(0)
+    noise = torch.randint(256, (1, side, side, 3), generator=generator, dtype=torch.uint8)
+    with _explained(device):
+        embedder(noise.permute(0, 3, 1, 2))
+        if device.type == "cuda":
+            from napari_weakstil.slide.cuda_tiles import warm_up_decoder
+
+            warm_up_decoder(device)
+
+
+@contextmanager
+def _explained(device: torch.device) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise ModelError(
+            f"The encoder failed on {device} ({cause}). Try another device (--device)."
+        ) from error
+
+
+class Pipeline:
+    """The slow half of scoring. It depends on slide and encoder alone. For one thread at a time."""
+
+    def __init__(self, slide: Slide, encoder: Encoder, device: torch.device) -> None:
+        if slide.mpp > encoder.spec.max_mpp:
+            raise PixelSizeError(
+                f"{slide.path.name} has {slide.mpp:g} µm/px, but the encoder {encoder.spec.name} "
+                f"was trained for {encoder.spec.max_mpp:g} or finer. Use a finer scan."
+            )
+        self.slide, self.encoder, self.device = slide, encoder, device
+        self.grid = TileGrid.of(slide)
+        self.cache = FeatureCache(slide, encoder, self.grid)
+        self._reader: TileReader | None = None
+
+    def embed(self, tiles: Tiles) -> Generator[Batch, None, None]:
+        """Yield batches in a spatially even order. Closing the generator keeps what is done."""
+        unsaved: list[Batch] = []
+        saved_at = time.monotonic()
+        try:
+            with closing(self._batches(tiles)) as batches:
+                for batch in batches:
+                    self.slide.ensure_unchanged()
+                    unsaved.append(batch)
+                    if time.monotonic() - saved_at > _SAVE_EVERY_S:
+                        self._save(unsaved)
+                        saved_at = time.monotonic()
+                    yield batch
+        finally:
+            self._save(unsaved)
+
+    def _save(self, unsaved: list[Batch]) -> None:
+        batches, unsaved[:] = [batch for batch in unsaved if len(batch.tiles)], []
+        if batches:
+            self.cache.add(
+                np.concatenate([batch.tiles for batch in batches]),
+                Embedding.joined([batch.embedding for batch in batches]),
+            )
+
+    def _batches(self, tiles: Tiles) -> Generator[Batch, None, None]:
+        if not len(tiles):
+            return
+        batch_size = self.encoder.embedder(self.device).batch_size
+        reader = self._reader = self._reader or self._new_reader()
+        blocks = even_blocks(tiles, self.grid, reader.block_side)
+        per_block = reader.block_side**2
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_READERS), "weakstil-read")
+        try:
+            waiting: list[_ReadBlock] = []
+            for block in self._read(pool, reader, blocks, _BATCHES_AHEAD * batch_size // per_block):
+                waiting.append(block)
+                if sum(len(each) for each, _, _ in waiting) + per_block > batch_size:
+                    yield self._embed(waiting)
+                    waiting = []
+            if waiting:
+                yield self._embed(waiting)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _new_reader(self) -> TileReader:
+        arguments = self.slide, self.grid.tile_px, self.encoder.spec.input_px
+        if self.device.type != "cuda":
+            return TileReader(*arguments)
+        from napari_weakstil.slide.cuda_tiles import CudaTileReader
+
+        return CudaTileReader(*arguments, self.device)
+
+    def _read(
+        self, pool: ThreadPoolExecutor, reader: TileReader, blocks: list[Tiles], ahead: int
+    ) -> Iterator[_ReadBlock]:
+        def read(block: Tiles) -> _ReadBlock:
+            return block, *reader.read(self.grid.corners_px(block))
+
+        pending: deque[Future[_ReadBlock]] = deque()
+        for block in blocks:
+            pending.append(pool.submit(read, block))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    def _embed(self, read_blocks: Sequence[_ReadBlock]) -> Batch:
+        blocks, pixels, flags = zip(*read_blocks, strict=True)
+        readable = np.concatenate(flags)
+        with _explained(self.device):
+            embedding = self.encoder.embedder(self.device)(torch.cat(pixels))
+        if not np.isfinite(embedding.features).all():
+            raise ModelError(
+                f"The encoder {self.encoder.spec.name} gives features that are not numbers on "
+                f"{self.device}. Get the model file again, or try another device."
+            )
+        return Batch(list(blocks), np.concatenate(blocks)[readable], embedding.at(readable))

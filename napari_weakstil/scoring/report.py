@@ -1,0 +1,48 @@
+"""One self-contained, printable HTML page about a slide."""
+
+import base64
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import simplejpeg
+from PIL import Image
+
+from napari_weakstil.scoring.review import ExclusionEffect, example_tiles
+from napari_weakstil.scoring.score import SlideScore
+from napari_weakstil.slide.base import Pixels
+from napari_weakstil.storage import write_text
+
+
+def write_report(
+    path: Path,
+    score: SlideScore,
+    fields: dict[str, Any],
+    heatmap_png: bytes,
+    effects: Sequence[ExclusionEffect],
+    reader: dict[str, str],
+) -> None:
+    """`fields` are the result's JSON fields, and `reader` the reader's findings by label."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["jpeg_url"] = _jpeg_url
+    page = environment.get_template("report.html.jinja").render(
+        fields,
+        name=score.slide.path.name,
+        card=score.model.card,
+        overview=np.asarray(Image.open(io.BytesIO(heatmap_png)).convert("RGB")),
+        examples=example_tiles(score, count=4, side_px=256),
+        effects=effects,
+        reader=reader,
+    )
+    write_text(path, page)
+
+
+def _jpeg_url(pixels: Pixels) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(simplejpeg.encode_jpeg(pixels, 88)).decode()

@@ -1,0 +1,55 @@
+"""What a reader checks a score against: telling tiles, and what each exclusion does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_weakstil.scoring.score import MIN_STROMA_SHARE, SlideScore
+from napari_weakstil.slide.base import Pixels
+from napari_weakstil.slide.overview import read_scaled
+
+# Slivers at the bed's outline have the most extreme scores and show the least.
+_MIN_EXAMPLE_TISSUE_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class ExampleTile:
+    x_px: int
+    y_px: int
+    size_px: int
+    percent: float
+    pixels: Pixels
+
+
+@dataclass(frozen=True)
+class ExclusionEffect:
+    name: str
+    area_mm2: float
+    """Of the part that no other exclusion takes from the bed."""
+    points: float
+    """The score with this exclusion less the score without it."""
+
+
+def example_tiles(score: SlideScore, count: int, side_px: int) -> dict[str, list[ExampleTile]]:
+    """The highest and lowest tiles that have stroma, and the highest edge tiles."""
+    tile_map = score.tile_map
+    descending = np.argsort(-tile_map.tile_percent, kind="stable")
+    is_telling = tile_map.tile_tissue >= _MIN_EXAMPLE_TISSUE_SHARE * tile_map.tile_tissue.max()
+    is_telling &= tile_map.tile_weight >= MIN_STROMA_SHARE * tile_map.tile_tissue
+    ranked = descending[is_telling[descending]]
+    highest = ranked[: min(count, (len(ranked) + 1) // 2)]
+    rows = {
+        "Highest": highest,
+        "Lowest": ranked[len(highest) :][::-1][:count],
+        "Edge": descending[tile_map.is_edge[descending]][:count],
+    }
+    return {name: [_example(score, i, side_px) for i in indices] for name, indices in rows.items()}
+
+
+def _example(score: SlideScore, index: int, side_px: int) -> ExampleTile:
+    tile_map = score.tile_map
+    size_px = tile_map.grid.tile_px
+    x, y = tile_map.grid.corners_px(tile_map.tiles[index]).tolist()
+    box = x // size_px * side_px, y // size_px * side_px, side_px, side_px
+    pixels = read_scaled(score.slide, size_px / side_px, *box)
+    return ExampleTile(x, y, size_px, float(tile_map.tile_percent[index]), pixels)

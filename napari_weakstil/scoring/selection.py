@@ -1,0 +1,93 @@
+"""Which tiles a bed needs, and how much of each cell it covers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from napari_weakstil.bed.coverage import covered_share
+from napari_weakstil.bed.geometry import Area
+from napari_weakstil.bed.tumor_bed import TumorBed
+from napari_weakstil.errors import BedError
+from napari_weakstil.model.spec import CELLS_PER_TILE, TILE_UM
+from napari_weakstil.scoring.grid import TileGrid, Tiles
+from napari_weakstil.slide.base import Slide
+from napari_weakstil.slide.overview import read_scaled
+from napari_weakstil.slide.tissue import OVERVIEW_MPP, possible_tissue
+
+_OVERVIEW_PX_PER_TILE = round(TILE_UM / OVERVIEW_MPP)
+_OVERVIEW_ROWS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Selection:
+    tiles: Tiles
+    bed_share: NDArray[np.float32]
+    """(tiles, 8, 8)"""
+
+    def where(self, keep: NDArray[np.bool_]) -> "Selection":
+        return Selection(self.tiles[keep], self.bed_share[keep])
+
+
+class TileSelector:
+    """Inside a drawn bed every tile is read, so no pale or small piece of tissue is lost.
+
+    For whole tissue, an overview of the slide first rules out plain glass.
+    """
+
+    def __init__(self, slide: Slide) -> None:
+        self._slide, self._grid = slide, TileGrid.of(slide)
+        self._near_tissue: NDArray[np.bool_] | None = None
+
+    def select(self, bed: TumorBed, checkpoint: Callable[[], object] = lambda: None) -> Selection:
+        if not bed.is_defined:
+            raise BedError("There is no tumor bed. Draw or import one, or choose whole tissue.")
+        area = bed.on_slide(*self._slide.size_px)
+        if area.is_empty:
+            raise BedError(self._why_empty(bed))
+        selection = _touched_tiles(area, self._grid)
+        if not bed.whole_tissue:
+            return selection
+        if self._near_tissue is None:
+            self._near_tissue = self._find_tissue(checkpoint)
+        return selection.where(self._near_tissue[selection.tiles])
+
+    def _why_empty(self, bed: TumorBed) -> str:
+        if bed.whole_tissue or bed.area.is_empty:
+            return "The exclusions cover the whole bed. Remove one, or draw a larger bed."
+        width, height = self._slide.size_px
+        return (
+            f"The bed lies outside {self._slide.path.name}, which is {width} × {height} px. "
+            "Check that it was drawn on this slide, in full-resolution pixels."
+        )
+
+    def _find_tissue(self, checkpoint: Callable[[], object]) -> NDArray[np.bool_]:
+        grid, side, rows = self._grid, _OVERVIEW_PX_PER_TILE, _OVERVIEW_ROWS_AT_ONCE
+        strips = []
+        for row in range(0, grid.rows, rows):
+            checkpoint()
+            box = 0, row * side, grid.columns * side, rows * side
+            rgb = torch.from_numpy(read_scaled(self._slide, grid.tile_px / side, *box))
+            mask = possible_tissue(rgb.permute(2, 0, 1)[None].float().contiguous())[0].numpy()
+            strips.append(mask.reshape(rows, side, grid.columns, side).any((1, 3)))
+        # Pale tissue that the overview misses lies next to tissue that it finds.
+        near: NDArray[np.bool_] = ndimage.binary_dilation(np.vstack(strips), np.ones((3, 3), bool))
+        return near.ravel()
+
+
+def _touched_tiles(area: Area, grid: TileGrid) -> Selection:
+    """Every tile that a non-empty area on the slide touches."""
+    left, top, right, bottom = np.array(area.bounds) / grid.tile_px
+    first_column, first_row = int(left), int(top)
+    rows, columns = int(np.ceil(bottom)) - first_row, int(np.ceil(right)) - first_column
+    side = CELLS_PER_TILE
+    origin = first_column * grid.tile_px, first_row * grid.tile_px
+    share = covered_share(area, origin, grid.cell_px, (rows * side, columns * side))
+    by_tile = share.reshape(rows, side, columns, side)
+    row, column = np.nonzero(by_tile.any(1).any(-1))
+    return Selection(
+        (row + first_row) * grid.columns + column + first_column, by_tile[row, :, column]
+    )

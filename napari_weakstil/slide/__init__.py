@@ -1,0 +1,1 @@
+"""Open slides, read their pixels and tell tissue from glass."""

@@ -1,0 +1,125 @@
+"""The one interface to every kind of slide file."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from napari_weakstil.errors import PixelSizeError, SlideError
+from napari_weakstil.slide.pixel_size import PixelSize, UnknownPixelSize
+
+Pixels = NDArray[np.uint8]
+
+# A level that shrinks by 4.002 must serve a request for 4.
+_LEVEL_TOLERANCE = 1.03
+# JPEG decoders scale by up to this.
+_MAX_SHRINK = 8
+
+# Saved work is filed under the fingerprint, so these must never change.
+_FINGERPRINT_WHOLE_BYTES = 8 * 2**20
+_FINGERPRINT_BLOCKS = 64
+_FINGERPRINT_BLOCK_BYTES = 16 * 2**10
+
+
+@dataclass(frozen=True)
+class Level:
+    width_px: int
+    height_px: int
+    downsample: float
+
+
+class Slide(ABC):
+    """An RGB pyramid. Any thread may read from it."""
+
+    levels: tuple[Level, ...]
+    pixel_size: PixelSize | UnknownPixelSize
+    background_rgb: tuple[int, ...] = (255, 255, 255)
+    scan_origin_px: tuple[int, int] = (0, 0)
+    """The corner of the scanned area, from which QuPath counts its coordinates."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.properties: dict[str, str] = {}
+        self._file_state = self._current_file_state()
+
+    @abstractmethod
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        """Return (height, width, 3) pixels; all arguments are in that level's pixels.
+
+        What is unscanned or beyond the border has the background color. Damaged data raises
+        `UnreadableRegionError` and leaves the slide usable.
+        """
+
+    def read_shrunk(
+        self, level: int, x: int, y: int, width: int, height: int, shrink: int
+    ) -> Pixels:
+        """`read`, then average squares of `shrink` px: a power of two that divides the box."""
+        return np.asarray(Image.fromarray(self.read(level, x, y, width, height)).reduce(shrink))
+
+    @property
+    def size_px(self) -> tuple[int, int]:
+        return self.levels[0].width_px, self.levels[0].height_px
+
+    @property
+    def known_pixel_size(self) -> PixelSize:
+        if isinstance(self.pixel_size, UnknownPixelSize):
+            raise PixelSizeError(
+                f"{self.path.name} {self.pixel_size.reason}. Give its pixel size in µm/px (--mpp)."
+            )
+        return self.pixel_size
+
+    @property
+    def mpp(self) -> float:
+        return self.known_pixel_size.mpp
+
+    @property
+    def given_mpp(self) -> float | None:
+        size = self.pixel_size
+        return size.mpp if isinstance(size, PixelSize) and size.source == "user" else None
+
+    def source_for(self, downsample: float) -> tuple[int, int]:
+        """The coarsest level and `shrink` that still have the detail for `downsample`."""
+        limit = max(downsample, 1) * _LEVEL_TOLERANCE
+        level = max(i for i, level in enumerate(self.levels) if level.downsample <= limit)
+        spare = min(int(limit / self.levels[level].downsample), _MAX_SHRINK)
+        return level, 1 << (spare.bit_length() - 1)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Names the content, wherever the file lies. Large files are sampled throughout."""
+        self.ensure_unchanged()
+        size_bytes, _ = self._file_state
+        # OpenSlide's hash covers the coarsest level, and slides that span several files.
+        quickhash = self.properties.get("openslide.quickhash-1", "")
+        digest = hashlib.sha256(f"{size_bytes} {quickhash}".encode())
+        with self.path.open("rb") as file:
+            if size_bytes <= _FINGERPRINT_WHOLE_BYTES or not self.properties:
+                return hashlib.file_digest(file, lambda: digest).hexdigest()
+            for block in range(_FINGERPRINT_BLOCKS + 1):
+                file.seek((size_bytes - _FINGERPRINT_BLOCK_BYTES) * block // _FINGERPRINT_BLOCKS)
+                digest.update(file.read(_FINGERPRINT_BLOCK_BYTES))
+        return digest.hexdigest()
+
+    def ensure_unchanged(self) -> None:
+        """Raise if the file was replaced: its pixels would be filed under the old fingerprint."""
+        if self._current_file_state() != self._file_state:
+            raise SlideError(f"{self.path.name} has changed since it was opened. Open it again.")
+
+    def _on_background(self, rgba: Image.Image) -> Pixels:
+        flat = Image.new("RGB", rgba.size, self.background_rgb)
+        flat.paste(rgba, mask=rgba)
+        return np.array(flat)
+
+    def _current_file_state(self) -> tuple[int, int]:
+        try:
+            status = self.path.stat()
+        except OSError as error:
+            raise SlideError(
+                f"Cannot open {self.path}: {error.strerror}. Check the path."
+            ) from error
+        return status.st_size, status.st_mtime_ns

@@ -1,0 +1,51 @@
+"""A plain picture of a region, held in memory."""
+
+from pathlib import Path
+
+from PIL import Image
+
+from napari_weakstil.errors import SlideError
+from napari_weakstil.slide.base import Level, Pixels, Slide
+from napari_weakstil.slide.pixel_size import UnknownPixelSize
+
+MAX_PICTURE_PIXELS = 80_000_000
+
+_COLOR_MODES = ("RGB", "RGBA", "P", "CMYK", "YCbCr")
+
+
+class PictureSlide(Slide):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        picture = open_picture(path)
+        if picture.mode not in _COLOR_MODES:
+            raise SlideError(f"{path.name} is not a color picture. Use an RGB image of H&E.")
+        self._picture = picture.convert("RGBA")
+        self.levels = (Level(*picture.size, downsample=1.0),)
+        # A picture's dpi is meant for printing and says nothing about the tissue.
+        self.pixel_size = UnknownPixelSize("states no pixel size")
+
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        return self._on_background(self._picture.crop((x, y, x + width, y + height)))
+
+
+def open_picture(path: Path) -> Image.Image:
+    too_large = SlideError(
+        f"{path.name} is a plain picture of more than {MAX_PICTURE_PIXELS:,} pixels. "
+        "Save it as a tiled, pyramidal TIFF."
+    )
+    try:
+        with path.open("rb") as file:
+            picture = Image.open(file, formats=("PNG", "JPEG", "TIFF"))
+            if picture.width * picture.height > MAX_PICTURE_PIXELS:
+                raise too_large
+            picture.load()
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except PermissionError as error:
+        raise SlideError(f"Cannot open {path}: {error.strerror}. Ask for read access.") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise SlideError(
+            f"{path.name} is damaged or is not a slide. Use a file that OpenSlide reads "
+            "(SVS, NDPI, MRXS, DICOM, tiled TIFF and others), a PNG or a JPEG."
+        ) from error
+    return picture

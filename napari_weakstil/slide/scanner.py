@@ -1,0 +1,86 @@
+"""Scanner files, read through OpenSlide."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import openslide
+from PIL import Image, ImageColor
+
+from napari_weakstil.errors import SlideError, UnreadableRegionError
+from napari_weakstil.slide.base import Level, Pixels, Slide
+from napari_weakstil.slide.pixel_size import stated_pixel_size
+from napari_weakstil.slide.stored import StoredLevel, find_stored_level
+
+# In other vendors' files, tiles overlap or levels are offset.
+_PLAIN_TIFF_VENDORS = ("aperio", "generic-tiff")
+
+
+class ScannerSlide(Slide):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._handle = self._open()
+        self.properties = dict(self._handle.properties)
+        self._stored_levels: dict[int, StoredLevel | None] = {}
+        self.levels = tuple(
+            Level(width, height, downsample)
+            for (width, height), downsample in zip(
+                self._handle.level_dimensions, self._handle.level_downsamples, strict=True
+            )
+        )
+        self.pixel_size = stated_pixel_size(
+            self._number("mpp-x"), self._number("mpp-y"), self._number("objective-power")
+        )
+        self.scan_origin_px = int(self._number("bounds-x") or 0), int(self._number("bounds-y") or 0)
+        if color := self.properties.get("openslide.background-color"):
+            self.background_rgb = ImageColor.getrgb(f"#{color}")
+
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        downsample = self.levels[level].downsample
+        location = round(x * downsample), round(y * downsample)
+        return self._on_background(self._read_region(location, level, (width, height)))
+
+    def read_shrunk(
+        self, level: int, x: int, y: int, width: int, height: int, shrink: int
+    ) -> Pixels:
+        if stored := self.stored_level(level):
+            with suppress(ValueError, OSError):
+                return stored.read(x, y, width, height, shrink, self.background_rgb)
+        return super().read_shrunk(level, x, y, width, height, shrink)
+
+    def stored_level(self, level: int) -> StoredLevel | None:
+        """None where only OpenSlide can read the level."""
+        if level not in self._stored_levels:
+            is_plain = self.properties["openslide.vendor"] in _PLAIN_TIFF_VENDORS
+            found = find_stored_level(self.path, self.levels[level]) if is_plain else None
+            self._stored_levels[level] = found
+        return self._stored_levels[level]
+
+    def _read_region(
+        self, location: tuple[int, int], level: int, size: tuple[int, int]
+    ) -> Image.Image:
+        try:
+            return self._handle.read_region(location, level, size)
+        except openslide.OpenSlideError:
+            # One damaged tile makes a handle fail for good, so this error may be another
+            # region's. Only a handle that no other thread uses can tell.
+            self.ensure_unchanged()
+            private = self._open()
+        try:
+            region = private.read_region(location, level, size)
+        except openslide.OpenSlideError as error:
+            raise UnreadableRegionError(f"Part of {self.path.name} is damaged: {error}") from error
+        self._handle = private
+        return region
+
+    def _open(self) -> openslide.OpenSlide:
+        try:
+            return openslide.OpenSlide(self.path)
+        except openslide.OpenSlideError as error:
+            raise SlideError(
+                f"OpenSlide cannot read {self.path.name}: {error}. "
+                "Copy the file again, or export it as a JPEG-compressed pyramid."
+            ) from error
+
+    def _number(self, name: str) -> float | None:
+        text = self.properties.get(f"openslide.{name}")
+        return None if text is None else float(text)

@@ -1,0 +1,1 @@
+"""Fitting, metrics and the recipe of the bundled model."""

@@ -1,0 +1,69 @@
+"""The scoring thread's memory: the loaded model and the current slide's tiles."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from napari_weakstil.bed.files import read_outline
+from napari_weakstil.cohort.worklist import Entry
+from napari_weakstil.errors import WeakstilError
+from napari_weakstil.slide.base import Slide
+from napari_weakstil.viewer.worker import Task
+
+if TYPE_CHECKING:
+    from napari_weakstil.model.file import Model
+    from napari_weakstil.scoring.scorer import Scorer
+
+
+class Engine:
+    """For that thread only. It also does the slow import of torch there."""
+
+    def __init__(self) -> None:
+        self._model: tuple[str, Model] | None = None
+        self._scorer: tuple[tuple[object, ...], Scorer] | None = None
+        self._embedded_ahead: tuple[object, ...] = ()
+        self._warmed_up: tuple[str, ...] = ()
+
+    def model(self, name: str) -> "Model":
+        from napari_weakstil.model.file import load_model
+
+        if not self._model or self._model[0] != name:
+            self._model = name, load_model(name)
+        return self._model[1]
+
+    def warm_up(self, model: str, device: str) -> None:
+        from napari_weakstil.model.devices import choose_device
+        from napari_weakstil.scoring.pipeline import warm_up
+
+        if self._warmed_up != (model, device):
+            warm_up(self.model(model).encoder, choose_device(device))
+            self._warmed_up = model, device
+
+    def scorer(self, slide: Slide, model: str, device: str) -> "Scorer":
+        from napari_weakstil.scoring.scorer import Scorer
+
+        key = slide, model, device
+        if not self._scorer or self._scorer[0] != key:
+            self._scorer = key, Scorer(slide, self.model(model), device)
+        return self._scorer[1]
+
+    def embed_ahead(self, entry: Entry, model: str, device: str, task: Task) -> None:
+        """Fill the cache for the next slide. Its faults are reported when it is opened."""
+        from napari_weakstil.model.devices import choose_device
+        from napari_weakstil.scoring.api import embed_slide
+
+        key = entry.path, model
+        if self._embedded_ahead == key:
+            return
+        with suppress(WeakstilError):
+            slide, work = entry.open()
+            bed = work.bed if work and work.bed.is_defined else None
+            if not bed and entry.outline:
+                # Which class is the bed may not be known yet.
+                outline = read_outline(entry.outline, slide)
+                bed = outline.to_bed(entry.classes or outline.classes)
+            if bed:
+                encoder = self.model(model).encoder
+                embed_slide(
+                    slide, bed, encoder, choose_device(device), lambda *_: task.checkpoint()
+                )
+        self._embedded_ahead = key

@@ -1,0 +1,80 @@
+"""Write beds, results and the study table in the background. Free of Qt and napari."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from napari_weakstil.bed.formats.qupath import write_bed
+from napari_weakstil.cohort.worklist import Entry
+from napari_weakstil.errors import StorageError
+from napari_weakstil.viewer.controller import Controller
+from napari_weakstil.viewer.state import State
+from napari_weakstil.viewer.worker import Task, Worker
+
+
+def export_bed(state: State, path: Path, imported: Sequence[Path]) -> None:
+    if state.document:
+        refuse_overwriting(path, imported)
+        write_bed(state.document.bed, path, state.document.slide)
+
+
+def refuse_overwriting(path: Path, imported: Sequence[Path]) -> None:
+    if path.exists() and any(each.exists() and path.samefile(each) for each in imported):
+        raise StorageError(f"{path.name} is an imported outline. Choose another name.")
+
+
+class Exports:
+    """Call it on the window's thread. An export that has begun is finished, even on closing."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+        self.table_worker = Worker(controller.post)
+
+    def results(self, folder: Path) -> None:
+        state = self._controller.state
+        if (score := state.score) and (document := state.document):
+
+            def write(_: Task) -> str:
+                from napari_weakstil.scoring.export import write_results
+
+                cutoff_percent, findings = (
+                    state.settings.cutoff_percent,
+                    document.reading.findings(),
+                )
+                return (
+                    f"Wrote {write_results(score, folder, cutoff_percent, findings)} and its data."
+                )
+
+            self._start(Worker(self._controller.post), write)
+
+    def table(self, entries: Sequence[Entry], path: Path) -> None:
+        settings, entries = self._controller.state.settings, list(entries)
+
+        def write(task: Task) -> str:
+            from napari_weakstil.cohort.table import cohort_row, write_table
+            from napari_weakstil.model.file import load_model
+
+            refuse_overwriting(path, [entry.outline for entry in entries if entry.outline])
+            model, rows = load_model(settings.model), []
+            for number, entry in enumerate(entries, 1):
+                task.checkpoint()
+                task.deliver(
+                    partial(self._controller.tell, f"Table: slide {number} of {len(entries)}…")
+                )
+                rows.append(
+                    cohort_row(
+                        entry, model, settings.device, settings.cutoff_percent, settings.blind,
+                        task.checkpoint,
+                    )
+                )  # fmt: skip
+            plot = write_table(rows, path)
+            return f"Wrote {path}{f' and {plot.name}' if plot else ''}."
+
+        self._start(self.table_worker, write)
+
+    def _start(self, worker: Worker, write: Callable[[Task], str]) -> None:
+        self._controller.tell("Writing…")
+        worker.submit(
+            lambda task: task.deliver(partial(self._controller.tell, write(task))),
+            self._controller.fail,
+        )

@@ -1,0 +1,92 @@
+"""Start napari with the panel, for `weakstil view` and `weakstil demo`."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari_weakstil.errors import WeakstilError
+from napari_weakstil.storage import writing
+
+if TYPE_CHECKING:
+    import napari
+
+    from napari_weakstil.viewer.widgets.panel import Panel
+
+_WINDOW_PX = (1340, 760)
+_SETTLED_POLLS = 8
+
+
+def launch(
+    start: Callable[["Panel"], object], settings: dict[str, Any], screenshot: Path | None
+) -> None:
+    """Blocks until the window closes. `start` gets the panel once the window is up."""
+    viewer, panel = open_window()
+    import napari
+
+    panel.controller.configure(**settings)
+    start(panel)
+    if screenshot:
+        _save_when_settled(viewer, panel, screenshot)
+    else:
+        napari.run()
+
+
+def open_window() -> tuple["napari.Viewer", "Panel"]:
+    _require_display()
+    # Slices load off the window's thread. Set this way, the user's saved settings stay as they are.
+    os.environ.setdefault("NAPARI_ASYNC", "1")
+    import napari
+    from qtpy.QtWidgets import QDockWidget
+
+    from napari_weakstil.viewer.reader import PLUGIN, WIDGET
+
+    viewer = napari.Viewer(title="WeakSTIL", show=False)
+    dock, panel = viewer.window.add_plugin_dock_widget(PLUGIN, WIDGET)
+    window = panel.window()
+    # The panel has all that a reader needs; napari's Window menu brings its own docks back.
+    for other in window.findChildren(QDockWidget):
+        other.setVisible(other is dock)
+    viewer.show()
+    window.resize(window.screen().availableSize().boundedTo(type(window.size())(*_WINDOW_PX)))
+    return viewer, panel
+
+
+def _require_display() -> None:
+    screens = ("DISPLAY", "WAYLAND_DISPLAY")
+    if sys.platform == "linux" and not any(os.environ.get(name) for name in screens):
+        raise WeakstilError(
+            "There is no display. Run this on a desktop or under xvfb-run, or use `weakstil score`."
+        )
+    try:
+        import qtpy.QtWidgets  # noqa: F401
+    except ImportError as error:
+        raise WeakstilError(
+            f"The viewer needs Qt ({error}). Install it with: pip install PySide6-Essentials"
+        ) from error
+
+
+def _save_when_settled(viewer: "napari.Viewer", panel: "Panel", path: Path) -> None:
+    from PIL import Image
+    from qtpy.QtCore import QEventLoop, QTimer
+
+    from napari_weakstil.viewer.state import Stopped
+
+    settled_polls = 0
+    while settled_polls < _SETTLED_POLLS:
+        loop = QEventLoop()
+        QTimer.singleShot(50, loop.quit)
+        loop.exec()
+        is_busy = panel.controller.state.is_busy or not all(each.loaded for each in viewer.layers)
+        settled_polls = 0 if is_busy else settled_polls + 1
+    state = panel.controller.state
+    picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
+    panel.stop(wait=True)
+    viewer.close()
+    with writing(path) as temporary:
+        picture.save(temporary, "PNG")
+    if isinstance(state.run, Stopped) or state.message_is_error:
+        raise WeakstilError(state.message or getattr(state.run, "error", ""))
+    if state.document and state.document.bed.is_defined:
+        _ = state.document.slide.known_pixel_size

@@ -1,0 +1,261 @@
+"""Keeps the viewer's layers in step with the controller."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import napari
+import numpy as np
+import shapely
+from napari.layers import Layer, Vectors
+from psygnal import Signal
+from qtpy.QtCore import QObject, QTimer
+
+from napari_weakstil.bed.geometry import Area, polygons_of
+from napari_weakstil.samples.case import Case
+from napari_weakstil.scoring.heatmap import HeatmapKind
+from napari_weakstil.slide.base import Slide
+from napari_weakstil.viewer.controller import Controller
+from napari_weakstil.viewer.layers.bed import BedLayer, Role
+from napari_weakstil.viewer.layers.heatmap import DEFAULT_OPACITY, HeatmapLayer
+from napari_weakstil.viewer.layers.placement import (
+    CASE_KEY,
+    slide_layer_data,
+    vector_placement,
+    world_per_px,
+)
+from napari_weakstil.viewer.state import Running, State
+
+CANVAS_KEY = "weakstil_canvas"
+
+_LINE_SCREEN_PX = 2.5
+_OUTLINE_COLORS = {"Edge tiles": "#ff2d95", "Suggested bed": "#ffe100"}
+
+
+class Canvas:
+    """Call it on the window's thread."""
+
+    view_changed = Signal()
+
+    def __init__(self, viewer: napari.Viewer, controller: Controller, owner: QObject) -> None:
+        self.viewer, self.controller = viewer, controller
+        self.bed: BedLayer | None = None
+        self.heatmap: HeatmapLayer | None = None
+        self.heatmap_kind = HeatmapKind.TILES
+        self.opacity = DEFAULT_OPACITY
+        self.shows_heatmap, self.shows_edge_tiles = True, False
+        self.tool, self.role, self.exclusion_name = "pan_zoom", Role.ADD, "DCIS"
+        self._slide: Slide | None = None
+        self._layers: dict[str, Layer] = {}
+        self._outlined: dict[str, object] = {}
+        self._has_landed = False
+        self._after_zoom = _timer(owner, 120, self._fit_line_widths)
+        self._after_layer_change = _timer(owner, 0, self._follow_layer_list)
+        self._connections = [
+            (viewer.scene.camera.events.zoom, self._on_zoom),
+            (viewer.layers.events.inserted, self._on_layer_list),
+            (viewer.layers.events.removed, self._on_layer_list),
+            (controller.changed, self._render),
+        ]
+        for signal, slot in self._connections:
+            signal.connect(slot)
+        viewer.mouse_move_callbacks.append(self._on_hover)
+        self._follow_layer_list()
+
+    def close(self) -> None:
+        """Leave the slide, but nothing that could pass for a live score or a bed being saved."""
+        for signal, slot in self._connections:
+            signal.disconnect(slot)
+        self.viewer.mouse_move_callbacks.remove(self._on_hover)
+        self._layers.pop("slide", None)
+        self._clear()
+
+    def set_view(self, **changes: Any) -> None:
+        for name, value in changes.items():
+            setattr(self, name, value)
+        if self.bed and changes.keys() & {"tool", "role", "exclusion_name"}:
+            self.viewer.layers.selection.active = self.bed.layer
+            self.bed.layer.mode = self.tool
+            self.bed.role, self.bed.exclusion_name = self.role, self.exclusion_name
+            self.bed.prepare_tool()
+        self._render()
+        self.view_changed.emit()
+
+    def set_role(self, role: Role) -> None:
+        """A role is of no use without a drawing tool."""
+        self.set_view(
+            role=role, tool=self.tool if self.tool.startswith("add_") else "add_polygon_lasso"
+        )
+
+    def fly_to(self, bounds_px: Sequence[float], margin: float = 0.1) -> None:
+        if self._slide:
+            left, top, right, bottom = np.array(bounds_px) * world_per_px(self._slide)
+            height, width = self.viewer.canvas.size
+            camera = self.viewer.scene.camera
+            camera.center = (0, (top + bottom) / 2, (left + right) / 2)
+            camera.zoom = (1 - margin) * min(width / (right - left), height / (bottom - top))
+
+    def land(self) -> None:
+        """Show the bed, or the whole slide if there is none."""
+        if document := self.controller.state.document:
+            size_px = document.slide.size_px
+            area = document.bed.on_slide(*size_px)
+            self.fly_to((0, 0, *size_px) if area.is_empty else area.bounds)
+
+    def _render(self) -> None:
+        state = self.controller.state
+        if (state.document.slide if state.document else None) is not self._slide:
+            self._build(state)
+        if not state.document or not self.bed:
+            return
+        self.bed.show(state.document.bed)
+        if not self._has_landed and not state.opening:
+            self._has_landed = True
+            self.land()
+        # A cached bed is scored in a blink, and clearing the heatmap for it would flicker.
+        is_starting = isinstance(state.run, Running) and not state.progress and not state.is_hidden
+        if self.heatmap:
+            self.heatmap.layer.visible, self.heatmap.layer.opacity = (
+                self.shows_heatmap,
+                self.opacity,
+            )
+            if not is_starting:
+                self.heatmap.show(state.tile_map, self.heatmap_kind, not state.paper_method)
+        tile_map = state.tile_map if self.shows_edge_tiles else None
+        if not is_starting and self._outlined.get("Edge tiles") is not tile_map:
+            boxes = tile_map.grid.boxes(tile_map.tiles[tile_map.is_edge]) if tile_map else []
+            self._outline("Edge tiles", tile_map, boxes)
+        if self._outlined.get("Suggested bed", ()) is not state.suggestion:
+            self._outline("Suggested bed", state.suggestion, state.suggestion)
+        if state.is_hidden:
+            self.viewer.canvas.overlays.text.visible = False
+
+    def _build(self, state: State) -> None:
+        self._clear()
+        if not state.document or not state.pyramid:
+            return
+        slide = self._slide = state.document.slide
+        adopted = [
+            layer for layer in self._slide_layers() if layer.metadata[CASE_KEY].slide is slide
+        ]
+        case = Case(slide, caption=state.caption, lesson=state.lesson)
+        self._add(
+            "slide", adopted[0] if adopted else Layer.create(*slide_layer_data(case, state.pyramid))
+        )
+        # A saved pixel size may have come to light since a reader made the layer.
+        settings = slide_layer_data(case, state.pyramid)[1]
+        self._layers["slide"].scale, self._layers["slide"].units = (
+            settings["scale"],
+            settings["units"],
+        )
+        if state.document.has_pixel_size:
+            self.heatmap = HeatmapLayer(slide)
+            self._add("heatmap", self.heatmap.layer)
+        self.bed = BedLayer(self.controller, slide)
+        self._add("bed", self.bed.layer)
+        for layer in self._layers.values():
+            _pin(layer)
+        self.bed.layer.events.mode.connect(self._on_tool)
+        self.viewer.canvas.overlays.scale_bar.visible = True
+        self.viewer.canvas.overlays.scale_bar.box = True
+        self._has_landed = False
+        self.set_view(tool=self.tool if state.document.is_editable else "pan_zoom")
+        self._fit_line_widths()
+
+    def _add(self, name: str, layer: Layer) -> None:
+        self._layers[name] = layer
+        if name != "slide":
+            layer.locked = True
+            layer.metadata[CANVAS_KEY] = lambda: self
+        if layer not in self.viewer.layers:
+            self.viewer.add_layer(layer)
+
+    def _remove(self, name: str) -> None:
+        layer = self._layers.pop(name, None)
+        if layer is not None and layer in self.viewer.layers:
+            self.viewer.layers.remove(layer)
+
+    def _clear(self) -> None:
+        self._slide = self.bed = self.heatmap = None
+        self._outlined.clear()
+        for name in reversed(list(self._layers)):
+            self._remove(name)
+        self.viewer.canvas.overlays.text.visible = False
+
+    def _outline(self, name: str, source: object, areas: Sequence[Area]) -> None:
+        self._outlined[name] = source
+        rings = shapely.get_rings([part for area in areas for part in polygons_of(area)] or None)
+        points, ring_of = shapely.get_coordinates(rings, return_index=True)
+        vectors = np.stack([points[:-1], np.diff(points, axis=0)], 1)[
+            ring_of[1:] == ring_of[:-1], :, ::-1
+        ]
+        if not len(vectors):
+            self._remove(name)
+        elif name in self._layers:
+            self._layers[name].data = vectors
+        elif self._slide and self.bed:
+            style = {"edge_color": _OUTLINE_COLORS[name], "vector_style": "line", "opacity": 1}
+            self._add(name, Vectors(vectors, name=name, **style, **vector_placement(self._slide)))
+            _pin(self._layers[name])
+            self.viewer.layers.selection.active = self.bed.layer
+            self._fit_line_widths()
+
+    def _slide_layers(self) -> list[Layer]:
+        return [layer for layer in self.viewer.layers if CASE_KEY in layer.metadata]
+
+    def _follow_layer_list(self) -> None:
+        """One slide at a time: a slide that a reader has added replaces the present one."""
+        current = self._layers.get("slide")
+        added = [layer for layer in self._slide_layers() if layer is not current]
+        if added:
+            pyramid = list(added[-1].data) if added[-1].multiscale else [added[-1].data]
+            self.controller.show_case(added[-1].metadata[CASE_KEY], pyramid)
+            for layer in added:
+                if layer is not self._layers.get("slide") and layer in self.viewer.layers:
+                    self.viewer.layers.remove(layer)
+            self.land()
+        elif current is not None and current not in self.viewer.layers:
+            self.controller.close_slide()
+        elif any(layer not in self.viewer.layers for layer in self._layers.values()):
+            self._build(self.controller.state)
+
+    def _on_layer_list(self) -> None:
+        self._after_layer_change.start()
+
+    def _on_zoom(self) -> None:
+        self._after_zoom.start()
+
+    def _on_tool(self) -> None:
+        if self.bed and self.bed.layer.mode != self.tool:
+            self.set_view(tool=self.bed.layer.mode)
+
+    def _on_hover(self, _: napari.Viewer, event: Any) -> None:
+        text = self.heatmap.describe(event.position) if self.heatmap else ""
+        overlay = self.viewer.canvas.overlays.text
+        overlay.text, overlay.visible, overlay.box = text, bool(text), True
+
+    def _fit_line_widths(self) -> None:
+        """napari's lines have a width on the slide; a reader wants one on the screen."""
+        if self._slide and self.bed:
+            line_px = _LINE_SCREEN_PX / self.viewer.scene.camera.zoom / world_per_px(self._slide)
+            self.bed.set_line_width(line_px)
+            for name in _OUTLINE_COLORS.keys() & self._layers.keys():
+                self._layers[name].edge_width = line_px
+
+
+def _timer(owner: QObject, delay_ms: int, action: Any) -> QTimer:
+    timer = QTimer(owner, singleShot=True, interval=delay_ms)
+    timer.timeout.connect(action)
+    return timer
+
+
+def _pin(layer: Layer) -> None:
+    """Undo any move of a layer: the heatmap and the bed are only right where they are."""
+    names = "scale", "translate", "rotate", "shear", "affine"
+    originals = {name: np.array(getattr(layer, name)) for name in names}
+
+    def restore(event: Any) -> None:
+        if not np.allclose(getattr(event.source, event.type), originals[event.type]):
+            setattr(event.source, event.type, originals[event.type])
+
+    for name in names:
+        getattr(layer.events, name).connect(restore)

@@ -1,0 +1,73 @@
+"""The heatmap layer, and the words for the value under the mouse."""
+
+import math
+
+import numpy as np
+from matplotlib import colormaps
+from napari.layers import Image
+from napari.utils import Colormap
+
+from napari_weakstil.scoring.grid import TileGrid
+from napari_weakstil.scoring.heatmap import COLORMAP, LITTLE_STROMA_RGB, HeatmapKind, heatmap
+from napari_weakstil.scoring.tile_map import TileMap
+from napari_weakstil.slide.base import Slide
+from napari_weakstil.viewer.layers.placement import placement
+
+DEFAULT_OPACITY = 0.55
+
+
+class HeatmapLayer:
+    def __init__(self, slide: Slide) -> None:
+        grid = self._grid = TileGrid(*slide.size_px, slide.mpp)
+        self._shape = (
+            math.ceil(grid.height_px / grid.cell_px),
+            math.ceil(grid.width_px / grid.cell_px),
+        )
+        self._shown: tuple[TileMap | None, HeatmapKind, bool] | None = None
+        colors = colormaps[COLORMAP](np.linspace(0, 1, 256))
+        self.layer = Image(
+            np.full((1, 1), np.nan, np.float32),
+            name="sTIL heatmap",
+            colormap=Colormap(colors, name="sTIL", low_color=(*LITTLE_STROMA_RGB, 1)),
+            contrast_limits=(0, 100),
+            opacity=DEFAULT_OPACITY,
+            interpolation2d="nearest",
+            **placement(slide, grid.cell_px, grid.cell_px / 2),
+        )
+        self.layer.events.contrast_limits.connect(self._keep_scale)
+
+    def show(self, tile_map: TileMap | None, kind: HeatmapKind, mark_little_stroma: bool) -> None:
+        if self._shown == (tile_map, kind, mark_little_stroma):
+            return
+        self._shown = tile_map, kind, mark_little_stroma
+        rows, columns = self._shape
+        self.layer.data = (
+            heatmap(tile_map, kind, mark_little_stroma)[:rows, :columns]
+            if tile_map
+            else np.full((1, 1), np.nan, np.float32)
+        )
+        self.layer.colorbar.visible = bool(tile_map)
+
+    def describe(self, world_position: tuple[float, ...]) -> str:
+        if not self._shown or not self.layer.visible:
+            return ""
+        tile_map, kind, _ = self._shown
+        row, column = np.rint(self.layer.world_to_data(world_position)).astype(int)
+        rows, columns = self.layer.data.shape
+        if not tile_map or not (0 <= row < rows and 0 <= column < columns):
+            return ""
+        value = self.layer.data[row, column]
+        if np.isnan(value):
+            return ""
+        index = np.searchsorted(tile_map.tiles, self._grid.tile_of_cell(row, column))
+        words = "too little stroma" if value < 0 else f"{value:.0f}%"
+        text = f"{kind}: {words}"
+        if kind is HeatmapKind.TILES and tile_map.weight_is_stroma:
+            stroma_share = tile_map.tile_weight[index] / tile_map.tile_tissue[index]
+            text += f" · stroma {stroma_share:.0%}"
+        return text + (" · edge tile" if tile_map.is_edge[index] else "")
+
+    def _keep_scale(self) -> None:
+        """One color means one percentage, on every slide."""
+        if tuple(self.layer.contrast_limits) != (0, 100):
+            self.layer.contrast_limits = (0, 100)

@@ -1,0 +1,48 @@
+"""Where layers lie. napari puts a pixel's center at its index, and the world is in microns."""
+
+from typing import Any
+
+import dask.array as da
+
+from napari_weakstil.samples.case import Case
+from napari_weakstil.slide.base import Slide
+from napari_weakstil.slide.pixel_size import PixelSize
+
+CASE_KEY = "weakstil_case"
+
+
+def world_per_px(slide: Slide) -> float:
+    return slide.pixel_size.mpp if isinstance(slide.pixel_size, PixelSize) else 1.0
+
+
+def placement(slide: Slide, step_px: float, first_center_px: float) -> dict[str, Any]:
+    """For a layer whose index 0 lies `first_center_px` from the slide's corner."""
+    size = world_per_px(slide)
+    return {
+        "scale": (step_px * size,) * 2,
+        "translate": ((first_center_px - 0.5) * size,) * 2,
+        "units": ("µm" if isinstance(slide.pixel_size, PixelSize) else "pixel",) * 2,
+    }
+
+
+def vector_placement(slide: Slide) -> dict[str, Any]:
+    """For shapes in the bed's coordinates: level-0 pixels from the slide's corner."""
+    return placement(slide, 1, 0)
+
+
+def slide_layer_data(case: Case, pyramid: list[da.Array]) -> tuple[Any, dict[str, Any], str]:
+    """The panel takes over any layer that carries a case."""
+    is_multiscale = len(pyramid) > 1
+    settings = {
+        "name": case.slide.path.name,
+        "rgb": True,
+        "multiscale": is_multiscale,
+        "contrast_limits": (0, 255),
+        "interpolation2d": "linear",
+        "metadata": {CASE_KEY: case},
+    }
+    return (
+        pyramid if is_multiscale else pyramid[0],
+        settings | placement(case.slide, 1, 0.5),
+        "image",
+    )

@@ -1,0 +1,80 @@
+"""napari's readers and writers for slides, beds and tiles. Listing them imports nothing heavy."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from napari_weakstil.samples.case import Case
+    from napari_weakstil.viewer.widgets.panel import Panel
+
+PLUGIN, WIDGET = "napari-weakstil", "sTIL score"
+
+_LayerData = list[tuple[Any, ...]]
+
+
+def get_reader(path: str | list[str]) -> Callable[[str], _LayerData] | None:
+    if not isinstance(path, str):
+        return None
+    return _import_outline if is_outline(Path(path)) else _read_slide
+
+
+def is_outline(path: Path) -> bool:
+    from napari_weakstil.bed.files import MASK_SUFFIXES, VECTOR_SUFFIXES
+    from napari_weakstil.bed.formats.masks import looks_like_mask
+
+    suffix = path.suffix.lower()
+    return suffix in VECTOR_SUFFIXES or (suffix in MASK_SUFFIXES and looks_like_mask(path))
+
+
+def open_panel() -> "Panel | None":
+    import napari
+
+    viewer = napari.current_viewer()
+    return viewer.window.add_plugin_dock_widget(PLUGIN, WIDGET)[1] if viewer else None
+
+
+def case_layers(case: "Case") -> _LayerData:
+    import napari
+
+    from napari_weakstil.slide.pyramid import lazy_pyramid
+    from napari_weakstil.viewer.layers.placement import slide_layer_data
+
+    if viewer := napari.current_viewer():
+        viewer.canvas.overlays.scale_bar.visible = True
+    return [slide_layer_data(case, lazy_pyramid(case.slide))]
+
+
+def _read_slide(path: str) -> _LayerData:
+    from napari_weakstil.samples.case import Case
+    from napari_weakstil.slide.opening import open_slide
+
+    return case_layers(Case(open_slide(path)))
+
+
+def _import_outline(path: str) -> _LayerData:
+    if panel := open_panel():
+        panel.controller.import_bed(Path(path))
+    # napari's word for "read, but there is no layer to add".
+    return [(None,)]
+
+
+def write_geojson(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
+    """Save the bed layer as annotations, or the heatmap layer as tiles with measurements."""
+    from napari_weakstil.errors import WeakstilError
+    from napari_weakstil.viewer.exports import export_bed, refuse_overwriting
+    from napari_weakstil.viewer.layers.canvas import CANVAS_KEY
+
+    if CANVAS_KEY not in attributes["metadata"]:
+        raise WeakstilError("Only the Tumor bed and sTIL heatmap layers can be saved for QuPath.")
+    controller = attributes["metadata"][CANVAS_KEY]().controller
+    if "shape_type" in attributes:
+        export_bed(controller.state, Path(path), controller.imported_paths)
+    elif score := controller.state.score:
+        from napari_weakstil.scoring.export import write_tiles_geojson
+
+        refuse_overwriting(Path(path), controller.imported_paths)
+        write_tiles_geojson(score, Path(path))
+    else:
+        raise WeakstilError("There is no finished score to save. Wait until scoring has ended.")
+    return [path]

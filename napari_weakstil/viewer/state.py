@@ -1,0 +1,93 @@
+"""All that the window shows, as one frozen snapshot. Imports neither Qt nor torch."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import dask.array as da
+
+from napari_weakstil.bed.geometry import Area
+from napari_weakstil.bed.outline import Outline
+from napari_weakstil.cohort.document import Document
+from napari_weakstil.model.spec import DEFAULT_MODEL
+from napari_weakstil.samples.case import Lesson
+from napari_weakstil.scoring.progress import Progress
+from napari_weakstil.scoring.review import ExclusionEffect
+from napari_weakstil.scoring.score import DEFAULT_CUTOFF_PERCENT, SlideScore
+from napari_weakstil.scoring.tile_map import TileMap
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = DEFAULT_MODEL
+    device: str = "auto"
+    cutoff_percent: float = DEFAULT_CUTOFF_PERCENT
+    blind: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Running:
+    progress: Progress | None = None
+    is_suggestion: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Stopped:
+    """Cancelled by the user, or failed with `error`."""
+
+    progress: Progress | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    settings: Settings = field(default_factory=Settings)
+    document: Document | None = None
+    pyramid: list[da.Array] | None = None
+    opening: Path | None = None
+    caption: str = ""
+    lesson: Lesson | None = None
+    paper_method: bool = False
+    run: Running | Stopped | SlideScore | None = None
+    """Always of the present slide, bed and model: any change to those replaces it at once."""
+    exclusion_effects: list[ExclusionEffect] | None = None
+    suggestion: tuple[Area, ...] = ()
+    """A bed that does not count until the reader accepts it."""
+    undecided_outline: Outline | None = None
+    """An import that waits for the reader to choose among its classes."""
+    is_saved: bool = True
+    message: str = ""
+    message_is_error: bool = False
+
+    @property
+    def is_hidden(self) -> bool:
+        """Blind mode: nothing from the model shows until the reader has given a score."""
+        return self.settings.blind and (
+            not self.document or self.document.reading.stil_percent is None
+        )
+
+    @property
+    def is_busy(self) -> bool:
+        return self.opening is not None or isinstance(self.run, Running)
+
+    @property
+    def score(self) -> SlideScore | None:
+        """The finished score, if it may be shown."""
+        return self.run if isinstance(self.run, SlideScore) and not self.is_hidden else None
+
+    @property
+    def progress(self) -> Progress | None:
+        return self.run.progress if isinstance(self.run, Running | Stopped) else None
+
+    @property
+    def tile_map(self) -> TileMap | None:
+        """The tiles so far, if they may be shown."""
+        if self.is_hidden or (isinstance(self.run, Running) and self.run.is_suggestion):
+            return None
+        source = self.score or self.progress
+        return source.tile_map if source else None
+
+    @property
+    def model_name(self) -> str:
+        if self.paper_method and self.lesson and self.lesson.paper_model:
+            return str(self.lesson.paper_model)
+        return self.settings.model

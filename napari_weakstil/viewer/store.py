@@ -1,0 +1,42 @@
+"""Holds the window's state and tells the views when it changes."""
+
+from dataclasses import replace
+from typing import Any
+
+from psygnal import Signal
+
+from napari_weakstil.cohort.document import Document
+from napari_weakstil.errors import StorageError
+from napari_weakstil.viewer.state import State
+
+
+class Store:
+    """For the window's thread only."""
+
+    changed = Signal()
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+
+    def update(self, **changes: Any) -> None:
+        self.state = replace(self.state, **changes)
+        self.changed.emit()
+
+    def tell(self, message: str) -> None:
+        self.update(message=message, message_is_error=False)
+
+    def fail(self, message: str) -> None:
+        self.update(message=message, message_is_error=True)
+
+    def commit(self, document: Document, **changes: Any) -> None:
+        """Save a changed document, then show it. If saving fails, the change is still shown."""
+        try:
+            document.save()
+            changes["is_saved"] = True
+        except StorageError as error:
+            changes |= {
+                "is_saved": False,
+                "message": f"Not saved. {error}",
+                "message_is_error": True,
+            }
+        self.update(document=document, **changes)

@@ -1,0 +1,1 @@
+"""Qt widgets. Each shows the controller's state and passes on what the user does."""

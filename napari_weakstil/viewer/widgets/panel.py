@@ -1,0 +1,196 @@
+"""The plugin's dock widget: slide, bed and score, from top to bottom."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import napari
+from qtpy.QtCore import QEvent, QObject, Qt, Signal
+from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtWidgets import QApplication, QFrame, QScrollArea, QWidget
+
+from napari_weakstil.viewer.controller import Controller
+from napari_weakstil.viewer.exports import Exports
+from napari_weakstil.viewer.layers.bed import Role
+from napari_weakstil.viewer.layers.canvas import Canvas
+from napari_weakstil.viewer.reader import is_outline
+from napari_weakstil.viewer.study import Study
+from napari_weakstil.viewer.widgets import parts
+from napari_weakstil.viewer.widgets.bed_section import BedSection
+from napari_weakstil.viewer.widgets.lesson_section import LessonSection
+from napari_weakstil.viewer.widgets.reading_section import ReadingSection
+from napari_weakstil.viewer.widgets.review_section import ReviewSection
+from napari_weakstil.viewer.widgets.score_section import ScoreSection
+from napari_weakstil.viewer.widgets.settings_section import SettingsSection
+from napari_weakstil.viewer.widgets.slide_section import SlideSection
+from napari_weakstil.viewer.widgets.worklist import Worklist
+
+WIDTH_PX = 370
+
+
+class _Mailbox(QObject):
+    """Runs functions from other threads on the window's thread."""
+
+    _arrived = Signal(object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._arrived.connect(self._run, Qt.ConnectionType.QueuedConnection)
+
+    def post(self, action: Callable[[], object]) -> None:
+        # The window may have been destroyed since the job last looked.
+        with suppress(RuntimeError):
+            self._arrived.emit(action)
+
+    def _run(self, action: Callable[[], object]) -> None:
+        action()
+
+
+class Panel(QWidget):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.setMinimumWidth(WIDTH_PX)
+        self.setAcceptDrops(True)
+        # napari hands plugins a proxy, through which no layer is ever identical to itself.
+        viewer = self._viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        controller = self.controller = Controller(_Mailbox(self).post)
+        self.study, self.exports = Study(controller), Exports(controller)
+        self.canvas = Canvas(viewer, controller, self)
+        self.worklist: Worklist | None = None
+
+        self.message = parts.Text()
+        self.slide = SlideSection(controller, self.study)
+        self.lesson = LessonSection(controller)
+        self.bed = BedSection(self.canvas)
+        self.score = ScoreSection(self.canvas, self.exports)
+        self.reading = ReadingSection(controller)
+        self.review = ReviewSection(self.canvas)
+        self.settings = SettingsSection(controller)
+        self._sections = (
+            self.slide, self.lesson, self.bed, self.score, self.reading, self.review, self.settings,
+        )  # fmt: skip
+        content = parts.column(*self._sections)
+        content.layout().setContentsMargins(6, 2, 6, 2)
+        content.layout().addStretch()
+        self.scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        self.scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.scroll.setWidget(content)
+        notice = parts.Text(
+            "For research only; not for diagnosis.", "color: #8d949e; padding-left: 6px;"
+        )
+        parts.fill(self, self.message, self.scroll, notice)
+        self.layout().setStretch(1, 1)
+
+        controller.changed.connect(self._show_state)
+        self.canvas.view_changed.connect(self._show_state)
+        self.study.listed.connect(self._show_worklist)
+        self._keys = self._bind_keys()
+        self._is_closed = False
+        self.stop = partial(_stop, controller, self.study, self.exports, self.review)
+        self.destroyed.connect(lambda *_, stop=self.stop: stop())
+        QApplication.instance().aboutToQuit.connect(self._leave)
+        if not controller.state.document:
+            controller.runs.restart()
+        self._show_state()
+
+    def open_path(self, path: Path) -> None:
+        """A folder, an outline or a slide, whichever it is."""
+        if path.is_dir():
+            self.study.open_folder(path)
+        elif is_outline(path):
+            self.controller.import_bed(path)
+        else:
+            self.controller.open(path)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        slides = [path for path in paths if not is_outline(path)]
+        if len(paths) == 2 and len(slides) == 1:
+            self.controller.open(slides[0], next(path for path in paths if path != slides[0]))
+        elif len(paths) == 1:
+            self.open_path(paths[0])
+        else:
+            self.controller.fail(
+                "Drop one slide, one outline, a slide with its outline, or a folder."
+            )
+
+    def changeEvent(self, event: QEvent) -> None:
+        # Removing a dock widget sends no close event; it only takes the parent away.
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self._leave()
+        super().changeEvent(event)
+
+    def _leave(self) -> None:
+        if self._is_closed:
+            return
+        self._is_closed = True
+        self.stop()
+        self.canvas.close()
+        for key in self._keys:
+            self._viewer.bind_key(key, None, overwrite=True)
+        if self.worklist:
+            self.worklist.setEnabled(False)
+            self.worklist.parent().hide()
+
+    def _show_state(self) -> None:
+        state = self.controller.state
+        style = parts.ERROR_STYLE if state.message_is_error else parts.NOTICE_STYLE
+        if state.message and self.message.styleSheet() != style:
+            self.message.setStyleSheet(style)
+        self.message.say(state.message)
+        for section in self._sections:
+            section.show_state(state)
+
+    def _show_worklist(self) -> None:
+        if self.worklist:
+            self.worklist.parent().show()
+        else:
+            self.worklist = Worklist(self.study, self.exports)
+            self._viewer.window.add_dock_widget(
+                self.worklist, name="Worklist", area="left", add_vertical_stretch=False
+            )
+        self.reading.fold.expand(animate=False)
+
+    def _bind_keys(self) -> list[str]:
+        canvas, study = self.canvas, self.study
+        actions: dict[str, Callable[[], object]] = {
+            "H": lambda: canvas.set_view(shows_heatmap=not canvas.shows_heatmap),
+            "Q": partial(canvas.set_role, Role.ADD),
+            "W": partial(canvas.set_role, Role.CUT),
+            "C": partial(canvas.set_role, Role.EXCLUDE),
+            "Home": canvas.land,
+            "Control-Z": self.controller.undo,
+            "Control-Shift-Z": self.controller.redo,
+            "Control-Y": self.controller.redo,
+            "PageDown": partial(study.step, 1),
+            "PageUp": partial(study.step, -1),
+            "N": partial(study.step, 1),
+            "Shift-N": partial(study.step, -1),
+            "Control-Enter": study.finish_slide,
+        }
+        for key, action in actions.items():
+            self._viewer.bind_key(key, partial(self._on_key, action), overwrite=True)
+        return list(actions)
+
+    def _on_key(self, action: Callable[[], object], _: napari.Viewer) -> None:
+        # A score that is typed but not yet entered belongs to this slide.
+        self.reading.score.clearFocus()
+        action()
+
+
+def _stop(
+    controller: Controller,
+    study: Study,
+    exports: Exports,
+    review: ReviewSection,
+    wait: bool = False,
+) -> None:
+    for worker in (study.worker, exports.table_worker, review.worker):
+        worker.close(wait)
+    controller.close(wait)

@@ -1,0 +1,118 @@
+"""Small building blocks in one style."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QBoxLayout,
+    QFileDialog,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QCollapsible
+
+WARNING_STYLE = "background: #6b4a00; color: white; padding: 4px; border-radius: 3px;"
+ERROR_STYLE = "background: #8c1d1d; color: white; padding: 4px; border-radius: 3px;"
+NOTICE_STYLE = "background: #1f4e79; color: white; padding: 4px; border-radius: 3px;"
+
+
+class Text(QLabel):
+    """Plain text, whatever a file name holds. It takes no room while it is empty."""
+
+    def __init__(self, text: str = "", style: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(True)
+        self.setStyleSheet(style)
+        # A long name must not widen the panel.
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        policy.setHeightForWidth(True)
+        self.setSizePolicy(policy)
+        self.setText(text)
+        if not text:
+            self.hide()
+
+    def say(self, text: str) -> None:
+        self.setText(text)
+        self.setVisible(bool(text))
+
+
+def heading(text: str) -> QLabel:
+    label = QLabel(text)
+    label.setStyleSheet("font-weight: bold; padding-top: 3px;")
+    return label
+
+
+def button(
+    text: str, action: Callable[[], object], tip: str = "", checkable: bool = False
+) -> QPushButton:
+    made = QPushButton(text, toolTip=tip, checkable=checkable)
+    # Keys stay with the slide: the space bar pans, and must not press the last button again.
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.setStyleSheet(":checked { background: #1f77c8; color: white; }")
+    made.clicked.connect(lambda: action())
+    return made
+
+
+def row(*widgets: QWidget) -> QWidget:
+    return _boxed(QHBoxLayout, widgets)
+
+
+def column(*widgets: QWidget) -> QWidget:
+    return _boxed(QVBoxLayout, widgets)
+
+
+def fill(parent: QWidget, *widgets: QWidget) -> None:
+    _lay_out(QVBoxLayout(parent), widgets)
+
+
+def folded(title: str, *widgets: QWidget) -> QCollapsible:
+    section = QCollapsible(title)
+    section.setDuration(0)
+    section.layout().setContentsMargins(0, 0, 0, 0)
+    section.content().layout().setContentsMargins(0, 0, 0, 0)
+    section.addWidget(column(*widgets))
+    return section
+
+
+def parse_number(text: str) -> float:
+    """As people type one: with a decimal comma, a percent sign or spaces."""
+    return float(text.replace(",", ".").replace("%", ""))
+
+
+def ask_file(
+    parent: QWidget, title: str, start: Path | None, suffixes: Iterable[str]
+) -> Path | None:
+    patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in suffixes)
+    name, _ = QFileDialog.getOpenFileName(
+        parent, title, str(start or ""), f"Known files ({patterns});;All files (*)"
+    )
+    return Path(name) if name else None
+
+
+def ask_folder(parent: QWidget, title: str, start: Path | None) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, title, str(start or ""))
+    return Path(name) if name else None
+
+
+def ask_new_file(parent: QWidget, title: str, proposal: Path) -> Path | None:
+    name, _ = QFileDialog.getSaveFileName(parent, title, str(proposal), f"*{proposal.suffix}")
+    return Path(name) if name else None
+
+
+def _boxed(kind: type[QBoxLayout], widgets: Iterable[QWidget]) -> QWidget:
+    box = QWidget()
+    _lay_out(kind(box), widgets)
+    return box
+
+
+def _lay_out(layout: QBoxLayout, widgets: Iterable[QWidget]) -> None:
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget)

@@ -1,0 +1,90 @@
+"""Step 3: the score, its progress and the heatmap's controls."""
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QCheckBox, QComboBox, QLabel, QProgressBar, QSlider, QWidget
+
+from napari_weakstil.scoring.heatmap import HeatmapKind
+from napari_weakstil.viewer.exports import Exports
+from napari_weakstil.viewer.layers.canvas import Canvas
+from napari_weakstil.viewer.state import Running, State, Stopped
+from napari_weakstil.viewer.widgets import parts
+from napari_weakstil.viewer.widgets.histogram import Histogram
+from napari_weakstil.viewer.wording import score_words, time_left
+
+_FINAL_STYLE = "font-size: 24pt; font-weight: bold;"
+_UNFINISHED_STYLE = "font-size: 17pt; font-style: italic; color: #8d949e;"
+
+
+class ScoreSection(QWidget):
+    def __init__(self, canvas: Canvas, exports: Exports) -> None:
+        super().__init__()
+        self._canvas, self._exports = canvas, exports
+        runs = canvas.controller.runs
+        self.headline = QLabel(minimumHeight=40)
+        self.verdict = parts.Text(style="font-weight: bold;")
+        self.details = parts.Text()
+        self.warnings = parts.Text(style=parts.WARNING_STYLE)
+        self.error = parts.Text(style=parts.ERROR_STYLE)
+        self.bar = QProgressBar()
+        self.cancel = parts.button("Cancel", runs.cancel)
+        self.resume = parts.button("Resume", runs.restart)
+        self._running = parts.row(self.bar, self.cancel)
+        self.histogram = Histogram()
+        self.report = parts.button("Save report…", self._save, "The report, tile table and heatmap")
+
+        self.show_heatmap = QCheckBox(toolTip="Show or hide the heatmap (H)")
+        self.show_heatmap.clicked.connect(lambda on: canvas.set_view(shows_heatmap=on))
+        self.kind = QComboBox(toolTip="Gray: too little stroma for a score")
+        self.kind.addItems(list(HeatmapKind))
+        self.kind.textActivated.connect(
+            lambda text: canvas.set_view(heatmap_kind=HeatmapKind(text))
+        )
+        self.opacity = QSlider(
+            Qt.Orientation.Horizontal, maximum=100, toolTip="The heatmap's opacity"
+        )
+        self.opacity.setValue(round(100 * canvas.opacity))
+        self.opacity.valueChanged.connect(lambda value: canvas.set_view(opacity=value / 100))
+        headline = parts.row(self.headline, self.verdict)
+        headline.layout().setStretch(1, 1)
+        headline.layout().setSpacing(10)
+        parts.fill(
+            self,
+            parts.row(parts.heading("3  sTIL score"), self.report),
+            headline,
+            self.error,
+            self._running,
+            self.resume,
+            self.details,
+            self.warnings,
+            self.histogram,
+            parts.row(self.show_heatmap, self.kind, QLabel("Opacity"), self.opacity),
+        )
+
+    def show_state(self, state: State) -> None:
+        words, run = score_words(state), state.run
+        self.headline.setText(words.headline)
+        style = _FINAL_STYLE if words.is_final else _UNFINISHED_STYLE
+        if self.headline.styleSheet() != style:
+            self.headline.setStyleSheet(style)
+        self.verdict.say(words.verdict)
+        self.details.say(words.details)
+        self.warnings.say(words.warnings)
+        self.error.say(run.error or "" if isinstance(run, Stopped) else "")
+        self.resume.setVisible(isinstance(run, Stopped))
+        self.resume.setText("Try again" if self.error.text() else "Resume")
+        self._running.setVisible(isinstance(run, Running))
+        progress = state.progress
+        self.bar.setRange(0, progress.total_tiles if progress else 0)
+        if progress:
+            self.bar.setValue(progress.done_tiles)
+            self.bar.setFormat(f"%v of %m tiles{time_left(progress.seconds_left)}")
+        self.histogram.show_tiles(state.tile_map, state.settings.cutoff_percent, state.paper_method)
+        self.report.setEnabled(state.score is not None)
+        self.show_heatmap.setChecked(self._canvas.shows_heatmap)
+        self.kind.setCurrentText(self._canvas.heatmap_kind)
+
+    def _save(self) -> None:
+        if score := self._canvas.controller.state.score:
+            start = score.slide.path.parent
+            if folder := parts.ask_folder(self, "Save the report and its data in", start):
+                self._exports.results(folder)

@@ -1,0 +1,61 @@
+"""What few readers need: cut-off, model, device and pixel size."""
+
+from pathlib import Path
+
+from magicgui.widgets import ComboBox, Container, FloatSpinBox
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDialog, QTextBrowser, QWidget
+
+from napari_weakstil.errors import WeakstilError
+from napari_weakstil.model.catalog import BUNDLED_MODELS, model_path, read_header
+from napari_weakstil.viewer.controller import Controller
+from napari_weakstil.viewer.state import State
+from napari_weakstil.viewer.widgets import parts
+from napari_weakstil.viewer.widgets.slide_section import PixelSizeField
+
+
+class SettingsSection(QWidget):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller = controller
+        self.cutoff = FloatSpinBox(label="High above (%)", min=0, max=100, step=1)
+        self.model = ComboBox(label="Model", choices=list(BUNDLED_MODELS))
+        self.device = ComboBox(label="Device", choices=["auto", "cpu", "cuda", "mps"])
+        self._fields = {"cutoff_percent": self.cutoff, "model": self.model, "device": self.device}
+        self.show_state(controller.state)
+        for name, field in self._fields.items():
+            field.changed.connect(lambda value, name=name: controller.configure(**{name: value}))
+        self._form = Container(widgets=list(self._fields.values()))
+        self._form.margins = (0, 0, 0, 0)
+        self.card_button = parts.button(
+            "Model card", self._show_card, "Data, accuracy and failures"
+        )
+        buttons = parts.row(self.card_button, parts.button("Load model…", self._load_model))
+        self.fold = parts.folded("Advanced", self._form.native, buttons, PixelSizeField(controller))
+        parts.fill(self, self.fold)
+
+    def show_state(self, state: State) -> None:
+        for name, field in self._fields.items():
+            value = getattr(state.settings, name)
+            with field.changed.blocked():
+                if isinstance(field, ComboBox) and value not in field.choices:
+                    field.set_choice(Path(value).name, value)
+                if field.value != value:
+                    field.value = value
+
+    def _load_model(self) -> None:
+        if path := parts.ask_file(self, "Load a model", None, [".safetensors"]):
+            self._controller.configure(model=str(path))
+
+    def _show_card(self) -> None:
+        try:
+            card = read_header(model_path(self._controller.state.model_name)).card
+        except WeakstilError as error:
+            return self._controller.fail(str(error))
+        dialog = QDialog(self, windowTitle=f"Model card: {card.name}")
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        browser = QTextBrowser(openLinks=False)
+        browser.setMarkdown(card.text or card.summary)
+        parts.fill(dialog, browser)
+        dialog.resize(760, 640)
+        return dialog.show()

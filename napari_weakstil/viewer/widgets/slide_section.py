@@ -1,0 +1,79 @@
+"""Step 1: the slide and its pixel size."""
+
+from pathlib import Path
+
+from qtpy.QtWidgets import QLineEdit, QWidget
+
+from napari_weakstil.slide.opening import SLIDE_SUFFIXES
+from napari_weakstil.slide.pixel_size import PixelSize
+from napari_weakstil.viewer.controller import Controller
+from napari_weakstil.viewer.state import State
+from napari_weakstil.viewer.study import Study
+from napari_weakstil.viewer.widgets import parts
+
+
+class PixelSizeField(QWidget):
+    """It starts empty: a proposed value would be a guess."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller = controller
+        self.field = QLineEdit(placeholderText="Pixel size in µm")
+        self.field.returnPressed.connect(self._apply)
+        parts.fill(self, parts.row(self.field, parts.button("Set pixel size", self._apply)))
+
+    def _apply(self) -> None:
+        try:
+            mpp = parts.parse_number(self.field.text())
+        except ValueError:
+            self._controller.fail("Type the pixel size as a number of µm, such as 0.25.")
+        else:
+            self.field.clear()
+            self._controller.set_pixel_size(mpp)
+
+
+class SlideSection(QWidget):
+    def __init__(self, controller: Controller, study: Study) -> None:
+        super().__init__()
+        self._controller, self._study = controller, study
+        self.name = parts.Text()
+        self.caption = parts.Text(style=parts.NOTICE_STYLE)
+        self.question = parts.Text(style=parts.WARNING_STYLE)
+        self.pixel_size = PixelSizeField(controller)
+        self.open_button = parts.button("Open slide…", self._open_slide)
+        self.folder_button = parts.button("Open folder…", self._open_folder, "Work through a study")
+        parts.fill(
+            self,
+            parts.row(parts.heading("1  Slide"), self.open_button, self.folder_button),
+            self.name,
+            self.caption,
+            self.question,
+            self.pixel_size,
+        )
+
+    def show_state(self, state: State) -> None:
+        slide = state.document.slide if state.document else None
+        name = question = ""
+        if slide and isinstance(size := slide.pixel_size, PixelSize):
+            given = " (given by you)" if size.source == "user" else ""
+            name = f"{slide.path.name} · {size.mpp:.4g} µm/px{given}"
+        elif slide and not isinstance(slide.pixel_size, PixelSize):
+            name = slide.path.name
+            question = f"This file {slide.pixel_size.reason}. Scoring needs the true one."
+        self.name.say(f"Opening {state.opening.name}…" if state.opening else name)
+        self.name.setToolTip(str(slide.path) if slide else "")
+        self.caption.say(state.caption)
+        self.question.say(question)
+        self.pixel_size.setVisible(bool(question))
+
+    def _start(self) -> Path | None:
+        document = self._controller.state.document
+        return document.slide.path.parent if document and document.file else None
+
+    def _open_slide(self) -> None:
+        if path := parts.ask_file(self, "Open a slide", self._start(), SLIDE_SUFFIXES):
+            self._controller.open(path)
+
+    def _open_folder(self) -> None:
+        if folder := parts.ask_folder(self, "Open a folder of slides", self._start()):
+            self._study.open_folder(folder)

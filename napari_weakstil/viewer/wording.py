@@ -1,0 +1,68 @@
+"""The words for the score in each state. Only a finished run gets a plain number."""
+
+from dataclasses import dataclass
+
+from napari_weakstil.scoring.score import SlideScore
+from napari_weakstil.viewer.state import Running, State, Stopped
+
+
+@dataclass(frozen=True)
+class ScoreWords:
+    headline: str
+    verdict: str
+    details: str = ""
+    warnings: str = ""
+    is_final: bool = False
+
+
+def score_words(state: State) -> ScoreWords:
+    document, run = state.document, state.run
+    if isinstance(run, Stopped):
+        return ScoreWords("No score", "" if run.error else "Cancelled. Finished tiles are kept.")
+    if isinstance(run, Running) and run.is_suggestion:
+        return ScoreWords("No score", "Looking for tumor in all the tissue…")
+    if run and state.is_hidden:
+        return ScoreWords("Hidden", "Blind mode: enter your own score under Your reading.")
+    if isinstance(run, SlideScore):
+        return _finished(run, state)
+    if run and run.progress and (estimate := run.progress.estimate):
+        interval = f"{estimate.low_percent:.0f} to {estimate.high_percent:.0f}%"
+        verdict = f"Provisional: the finished score is likely {interval}."
+        return ScoreWords(f"≈ {estimate.percent:.0f}%", verdict)
+    if run:
+        return ScoreWords("Scoring…", "")
+    if not document:
+        return ScoreWords("No score", "Open a slide.")
+    if not document.has_pixel_size:
+        return ScoreWords("No score", "Give the pixel size.")
+    return ScoreWords("No score", "Draw or import the tumor bed.")
+
+
+def time_left(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f" · {max(seconds, 1):.0f} s left" if seconds < 90 else f" · {seconds / 60:.0f} min left"
+
+
+def _finished(score: SlideScore, state: State) -> ScoreWords:
+    cutoff = state.settings.cutoff_percent
+    where = "Whole tissue" if score.bed.whole_tissue else "Bed"
+    details = f"{where} {score.bed_area_mm2:.2f} mm² · {score.tiles:,} tiles"
+    if score.stroma_percent is not None:
+        details += f" · stroma {score.stroma_percent:.0f}%"
+    model = f"model {score.model.card.name}"
+    if state.paper_method:
+        verdict = "The paper's method: the plain mean over tiles"
+        return ScoreWords(
+            f"{score.tile_mean_percent:.1f}%", verdict, f"{details}\n{model}", is_final=True
+        )
+    verdict = (
+        f"High (> {cutoff:g}%)" if score.category(cutoff) == "high" else f"Low (≤ {cutoff:g}%)"
+    )
+    return ScoreWords(
+        f"{score.stil_percent:.1f}%",
+        "Not assessable" if score.has_too_little_stroma else verdict,
+        f"{details}\nPlain tile mean {score.tile_mean_percent:.1f}% · {model}",
+        "\n".join(score.notes(cutoff)),
+        is_final=True,
+    )
