@@ -4,29 +4,25 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from napari_weakstil.errors import ModelError
+from napari_weakstil.model.embedder import Embedder
+from napari_weakstil.model.networks import build_network
 from napari_weakstil.model.spec import EncoderSpec
-
-if TYPE_CHECKING:
-    from napari_weakstil.model.embedder import Embedder
 
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
     spec: EncoderSpec
     weights: dict[str, Tensor] = field(repr=False)
-    _embedders: dict[torch.device, "Embedder"] = field(default_factory=dict, init=False, repr=False)
+    _embedders: dict[torch.device, Embedder] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def pretrained(cls, spec: EncoderSpec) -> "Encoder":
         """Take timm's published weights, from Hugging Face or its local cache."""
-        from napari_weakstil.model.networks import build_network
-
         try:
             return cls(spec, build_network(spec, pretrained=True).state_dict())
         except OSError as error:
@@ -48,16 +44,12 @@ class Encoder:
         )
         return tensors_sha256(json.dumps(preprocessing), self.weights)
 
-    def embedder(self, device: torch.device) -> "Embedder":
+    def embedder(self, device: torch.device) -> Embedder:
         if device not in self._embedders:
             self._embedders[device] = self.build_embedder(device)
         return self._embedders[device]
 
-    def build_embedder(self, device: torch.device, exact: bool = False) -> "Embedder":
-        # Importing timm takes seconds, which a slide that is already cached can do without.
-        from napari_weakstil.model.embedder import Embedder
-        from napari_weakstil.model.networks import build_network
-
+    def build_embedder(self, device: torch.device, exact: bool = False) -> Embedder:
         try:
             network = build_network(self.spec)
             network.load_state_dict(self.weights, strict=True)

@@ -1,28 +1,42 @@
-"""Rewrite a ResNet for inference, with no compile step."""
+"""Rewrite a timm network for inference, with no compile step."""
+
+from itertools import pairwise
+from typing import Any
 
 import torch
-from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 
 def fuse_for_inference(network: nn.Module, device: torch.device) -> None:
-    """Fold batch norms into their convolutions and, on CUDA, ReLUs and additions too. In place.
+    """Fold batch norms into their convolutions and, for ResNets on CUDA, ReLUs and sums too.
 
-    Architectures other than ResNets with basic blocks are left as they are.
+    In place. Other kinds of network than ResNets and EfficientNets are left as they are.
     """
+    from timm.layers import BatchNormAct2d
+    from timm.models import EfficientNetFeatures
+    from timm.models.resnet import BasicBlock
+
     for parent in list(network.modules()):
-        blocks = [(n, c) for n, c in parent.named_children() if isinstance(c, BasicBlock)]
-        for name, block in blocks:
-            if _is_plain(block):
+        if isinstance(parent, EfficientNetFeatures):
+            # Their blocks list each norm right after the convolution that feeds it.
+            for block in list(parent.modules()):
+                for (conv_name, conv), (name, norm) in pairwise(list(block.named_children())):
+                    if isinstance(conv, nn.Conv2d) and isinstance(norm, BatchNormAct2d):
+                        setattr(block, conv_name, fuse_conv_bn_eval(conv, norm))
+                        setattr(block, name, norm.act)
+        for name, block in list(parent.named_children()):
+            if isinstance(block, BasicBlock) and _is_plain(block):
                 setattr(parent, name, _FusedBlock(block, device))
-        stem = [getattr(parent, name, None) for name in ("conv1", "bn1", "act1", "maxpool")]
+        stem: list[Any] = [
+            getattr(parent, name, None) for name in ("conv1", "bn1", "act1", "maxpool")
+        ]
         if [type(part) for part in stem] == [nn.Conv2d, nn.BatchNorm2d, nn.ReLU, nn.MaxPool2d]:
-            parent.conv1 = _ConvRelu(parent.conv1, parent.bn1, device)  # type: ignore[arg-type]
+            parent.conv1 = _ConvRelu(stem[0], stem[1], device)
             parent.bn1 = parent.act1 = nn.Identity()
 
 
-def _is_plain(block: BasicBlock) -> bool:
+def _is_plain(block: Any) -> bool:
     return (
         block.se is None
         and isinstance(block.aa, nn.Identity)
@@ -53,7 +67,7 @@ class _ConvRelu(nn.Module):
 
 
 class _FusedBlock(nn.Module):
-    def __init__(self, block: BasicBlock, device: torch.device) -> None:
+    def __init__(self, block: Any, device: torch.device) -> None:
         super().__init__()
         self.first = _ConvRelu(block.conv1, block.bn1, device)
         self.second = _ConvRelu(block.conv2, block.bn2, device)

@@ -1,13 +1,12 @@
 """Encoder networks. Each maps tiles to a (tiles, g, g, features) grid."""
 
-import timm
 import torch
-from timm.models import EfficientNetFeatures, MobileNetV3Features
 from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_weakstil.model.cell_features import cell_features
 from napari_weakstil.model.spec import EncoderSpec
+from napari_weakstil.model.triton_guard import load_triton_apart
 
 _DECODER_WIDTH = 64
 
@@ -17,6 +16,11 @@ class EncoderNetwork(nn.Module):
 
     def __init__(self, spec: EncoderSpec, pretrained: bool) -> None:
         super().__init__()
+        # Importing timm takes seconds, which a slide that is already cached can do without.
+        load_triton_apart()
+        import timm
+        from timm.models import EfficientNetFeatures, MobileNetV3Features
+
         self.trunk = timm.create_model(
             spec.architecture, pretrained=pretrained, features_only=True, out_indices=spec.stages
         )

@@ -95,7 +95,7 @@ def write_results(
 
     `reader` holds a reader's findings for the report, by label.
     """
-    # matplotlib takes a while to import, and most runs write no picture.
+    # Plotting takes a while to import, and most runs write no picture.
     from napari_weakstil.scoring.figure import heatmap_png
     from napari_weakstil.scoring.report import write_report
 

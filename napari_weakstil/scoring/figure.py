@@ -4,7 +4,6 @@ import io
 
 import numpy as np
 import shapely
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -38,7 +37,7 @@ def heatmap_png(score: SlideScore) -> bytes:
     tile_mm = grid.tile_px * mm_per_px
     colors = axes.imshow(
         heatmap(score.tile_map),
-        colormaps[COLORMAP].with_extremes(under=LITTLE_STROMA_RGB),
+        COLORMAP.with_extremes(under=LITTLE_STROMA_RGB),
         vmin=0, vmax=100, alpha=0.6, interpolation="nearest",
         extent=(0, grid.columns * tile_mm, grid.rows * tile_mm, 0),
     )  # fmt: skip

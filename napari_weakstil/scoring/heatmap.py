@@ -3,12 +3,15 @@
 from enum import StrEnum
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import ListedColormap
 from numpy.typing import NDArray
 
 from napari_weakstil.scoring.score import MIN_STROMA_SHARE
 from napari_weakstil.scoring.tile_map import TileMap
 
-COLORMAP = "viridis"
+COLORMAP = ListedColormap(colormaps["viridis"](np.linspace(0.25, 1, 256)))
+"""Viridis, which is safe for color-blind readers, without the purple end that looks like H&E."""
 LITTLE_STROMA = -1.0
 """Stands for a score that rests on too little stroma to be shown as a color."""
 LITTLE_STROMA_RGB = (0.62, 0.62, 0.62)

@@ -42,8 +42,10 @@ def _evidence(rgb: Tensor) -> Tensor:
     texture = _texture(rgb)
     # Both dyes absorb green most. Pale collagen has little of either and is known by its fibers.
     stain = (red + blue) / 2 - green
-    is_ink = (green - red > _MAX_INK_GREEN_EXCESS) | (torch.maximum(red, blue) < _MIN_BRIGHTNESS)
-    return texture * (stain + _NEUTRAL_STAIN) * ((texture > _MIN_TEXTURE) & ~is_ink)
+    is_ink = (green - red > _MAX_INK_GREEN_EXCESS) | (torch.minimum(red, blue) < _MIN_BRIGHTNESS)
+    # A gray image has texture, but no dye to go by.
+    has_color = (red != green) | (blue != green)
+    return texture * (stain + _NEUTRAL_STAIN) * ((texture > _MIN_TEXTURE) & has_color & ~is_ink)
 
 
 def _texture(rgb: Tensor) -> Tensor:

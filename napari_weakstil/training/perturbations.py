@@ -1,4 +1,4 @@
-"""Changes to a picture that ought to leave its score alone. None is used in training as is."""
+"""Changes to a picture that ought to leave its score alone."""
 
 import io
 from collections.abc import Callable
@@ -6,6 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image
 from skimage.color import hed_from_rgb, rgb_from_hed
+
+from napari_weakstil.model.spec import TILE_UM
 
 Perturbation = Callable[[Image.Image, float], tuple[Image.Image, float]]
 """From a picture and its µm/px to the same."""
@@ -39,6 +41,17 @@ def _restained(hematoxylin_gain: float, eosin_gain: float) -> Perturbation:
     return restain
 
 
+def _half_glass(picture: Image.Image, mpp: float) -> tuple[Image.Image, float]:
+    """The same tissue, in strips that each fill the left half of a column of tiles."""
+    tile_px = round(TILE_UM / mpp)
+    starts = range(0, picture.width, tile_px // 2)
+    spread = Image.new("RGB", (len(starts) * tile_px, picture.height), (242, 241, 243))
+    for column, start in enumerate(starts):
+        end = min(start + tile_px // 2, picture.width)
+        spread.paste(picture.crop((start, 0, end, picture.height)), (column * tile_px, 0))
+    return spread, mpp
+
+
 PERTURBATIONS: dict[str, Perturbation] = {
     "Resampled to 0.25 µm/px": _rescaled(0.25),
     "Resampled to 1.3 µm/px": _rescaled(1.3),
@@ -46,4 +59,5 @@ PERTURBATIONS: dict[str, Perturbation] = {
     "Saved as JPEG, quality 70": _saved_as_jpeg,
     "Hematoxylin +25%, eosin −20%": _restained(1.25, 0.8),
     "Hematoxylin −20%, eosin +25%": _restained(0.8, 1.25),
+    "Cut so that every tile is half glass": _half_glass,
 }

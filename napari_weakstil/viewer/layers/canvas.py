@@ -156,7 +156,6 @@ class Canvas:
             _pin(layer)
         self.bed.layer.events.mode.connect(self._on_tool)
         self.viewer.canvas.overlays.scale_bar.visible = True
-        self.viewer.canvas.overlays.scale_bar.box = True
         self._has_landed = False
         self.set_view(tool=self.tool if state.document.is_editable else "pan_zoom")
         self._fit_line_widths()

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from matplotlib import colormaps
 from napari.layers import Image
 from napari.utils import Colormap
 
@@ -24,7 +23,7 @@ class HeatmapLayer:
             math.ceil(grid.width_px / grid.cell_px),
         )
         self._shown: tuple[TileMap | None, HeatmapKind, bool] | None = None
-        colors = colormaps[COLORMAP](np.linspace(0, 1, 256))
+        colors = COLORMAP(np.linspace(0, 1, 256))
         self.layer = Image(
             np.full((1, 1), np.nan, np.float32),
             name="sTIL heatmap",

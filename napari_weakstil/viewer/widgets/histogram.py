@@ -1,7 +1,6 @@
 """How the bed's weight is spread over tile scores. Its axis is the heatmap's legend."""
 
 import numpy as np
-from matplotlib import colormaps
 from qtpy.QtCore import QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QWidget
@@ -20,7 +19,7 @@ class Histogram(QWidget):
         self.weights = np.zeros(_BINS)
         self._cutoff_percent = 0.0
         centers = (np.arange(_BINS) + 0.5) / _BINS
-        self._colors = [QColor.fromRgbF(*color) for color in colormaps[COLORMAP](centers)]
+        self._colors = [QColor.fromRgbF(*color) for color in COLORMAP(centers)]
 
     def show_tiles(self, tile_map: TileMap | None, cutoff_percent: float, plain: bool) -> None:
         self.weights = np.zeros(_BINS)

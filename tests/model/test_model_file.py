@@ -1,0 +1,86 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+from napari_weakstil import load_model
+from napari_weakstil.errors import ModelError
+from napari_weakstil.model.catalog import BUNDLED_MODELS, HEADER_KEY
+from napari_weakstil.model.devices import choose_device
+from napari_weakstil.model.file import load_encoder, save_model
+from napari_weakstil.model.spec import DEFAULT_MODEL
+from tests.slide.test_tiles import DEVICES
+
+BUNDLED = BUNDLED_MODELS[DEFAULT_MODEL]
+
+
+def tiles_of(picture):
+    return torch.tensor(np.stack([picture[:512, :512], picture[512:, 512:1024]])).permute(
+        0, 3, 1, 2
+    )
+
+
+def test_round_trip_under_15_mb(model, tmp_path):
+    save_model(model, tmp_path / "m.safetensors")
+    again = load_model(tmp_path / "m.safetensors")
+    assert (again.sha256, again.card) == (model.sha256, model.card)
+    assert BUNDLED.stat().st_size < 15e6
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda header, _: header.update(format_version=99), "later"),
+        (lambda header, _: header["encoder"].update(mean=[0.5] * 3), "another encoder"),
+        (lambda header, _: header["encoder"].update(architecture="hf-hub:a/b"), "damaged"),
+        (lambda _, tensors: tensors["encoder.output.bias"].add_(1), "another encoder"),
+        (lambda _, tensors: tensors.pop("head.gate.bias"), "whole head"),
+    ],
+)
+def test_a_spoiled_model_is_refused(tmp_path, spoil, cause):
+    tensors = {name: tensor.clone() for name, tensor in load_file(BUNDLED).items()}
+    with safe_open(BUNDLED, "pt") as file:
+        header = json.loads(file.metadata()[HEADER_KEY])
+    spoil(header, tensors)
+    save_file(tensors, tmp_path / "m.safetensors", {HEADER_KEY: json.dumps(header)})
+    with pytest.raises(ModelError, match=cause):
+        load_model(tmp_path / "m.safetensors")
+
+
+def test_a_pickle_is_not_opened(tmp_path):
+    torch.save({}, tmp_path / "m.pt")
+    with pytest.raises(ModelError, match="not a WeakSTIL model"):
+        load_model(tmp_path / "m.pt")
+
+
+def test_a_missing_device_lists_those_there_are():
+    with pytest.raises(ModelError, match=r"auto, .*cpu"):
+        choose_device("cuda:99")
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", [DEFAULT_MODEL, "imagenet-resnet18"])
+def test_the_fused_network_gives_the_plain_features(painted_picture, name, device):
+    encoder, tiles = load_encoder(name), tiles_of(painted_picture)
+    plain = encoder.build_embedder(torch.device("cpu"), exact=True)(tiles).features
+    fast = encoder.build_embedder(torch.device(device))(tiles).features
+    assert np.linalg.norm(fast - plain) < 0.04 * np.linalg.norm(plain)
+
+
+def test_running_out_of_memory_shrinks_the_batch(model, painted_picture):
+    tiles = tiles_of(painted_picture)
+    embedder = replace(model.encoder).embedder(torch.device("cpu"))
+    expected, embed = embedder(tiles).features, embedder._embed
+
+    def tight(batch):
+        if len(batch) > 1:
+            raise torch.OutOfMemoryError
+        return embed(batch)
+
+    embedder._embed = tight
+    assert embedder(tiles).features == pytest.approx(expected, abs=0.1)
+    assert embedder.batch_size == 1

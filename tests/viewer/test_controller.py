@@ -1,0 +1,192 @@
+"""The controller without a window: whatever happens, the score is that of the present bed."""
+
+import queue
+import threading
+
+import pytest
+import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from napari_weakstil import WHOLE_TISSUE, TumorBed, WeakstilError, open_slide, score_slide
+from napari_weakstil.bed import editing
+from napari_weakstil.cohort.work import WorkFile
+from napari_weakstil.errors import StorageError
+from napari_weakstil.model.embedder import Embedder
+from napari_weakstil.samples.case import Case
+from napari_weakstil.samples.writer import write_slide
+from napari_weakstil.scoring import scorer
+from napari_weakstil.storage import cache_folder
+from napari_weakstil.viewer.controller import Controller
+from napari_weakstil.viewer.state import Stopped
+from napari_weakstil.viewer.study import Study
+from napari_weakstil.viewer.wording import score_words
+from tests.slides import write_aperio
+
+BED = TumorBed((shapely.box(0, 0, 1000, 1000),))
+
+
+class Headless(Controller):
+    def __init__(self):
+        self.mail = queue.Queue()
+        super().__init__(self.mail.put)
+
+    def until(self, condition):
+        while not condition():
+            self.mail.get(timeout=120)()
+        return self.state
+
+    def settle(self):
+        return self.until(lambda: not self.state.is_busy)
+
+
+@pytest.fixture
+def controller(painted_slide):
+    made = Headless()
+    made.open(painted_slide)
+    made.settle()
+    yield made
+    made.close(wait=True)
+
+
+boxes = st.builds(
+    lambda x, y, side: shapely.box(x, y, x + side, y + side),
+    st.integers(0, 1400),
+    st.integers(0, 900),
+    st.integers(60, 900),
+)
+steps = st.one_of(
+    st.tuples(st.sampled_from(["add", "cut", "exclude"]), boxes),
+    st.tuples(st.sampled_from(["undo", "redo", "cancel", "switch", "rescale", "wait"]), st.none()),
+)
+
+
+@settings(max_examples=15)
+@given(st.lists(steps, min_size=4, max_size=12))
+def test_any_sequence_ends_in_the_score_of_the_present_bed(
+    controller, painted_picture, painted_slide, model, steps
+):
+    other = painted_slide.with_name("other.tiff")
+    if not other.exists():
+        write_slide(other, painted_picture[::-1], 0.5)
+    for name, box in steps:
+        document = controller.state.document
+        {
+            "add": lambda d=document, b=box: controller.edit_bed(editing.with_added(d.bed, b)),
+            "cut": lambda d=document, b=box: controller.edit_bed(editing.with_cut(d.bed, b)),
+            "exclude": lambda d=document, b=box: controller.edit_bed(
+                editing.with_exclusion(d.bed, b, "other")
+            ),
+            "undo": controller.undo,
+            "redo": controller.redo,
+            "cancel": controller.runs.cancel,
+            "switch": lambda d=document: controller.open(
+                other if d.slide.path == painted_slide else painted_slide
+            ),
+            "rescale": lambda d=document: controller.set_pixel_size(
+                0.4 if d.slide.mpp == 0.5 else 0.5
+            ),
+            "wait": controller.settle,
+        }[name]()
+        state = controller.state
+        assert not state.score or (state.score.bed, state.score.slide) == (
+            state.document.bed,
+            state.document.slide,
+        )
+    if isinstance(controller.settle().run, Stopped):
+        controller.runs.restart()
+    state = controller.settle()
+    try:
+        expected = score_slide(state.document.slide, state.document.bed, model=model).stil_percent
+    except WeakstilError:
+        expected = None
+    assert (state.score and state.score.stil_percent) == pytest.approx(expected)
+    saved = state.document.file.load()
+    assert (saved.bed if saved else TumorBed()) == state.document.bed
+
+
+def test_a_run_is_marked_provisional_and_cancel_leaves_no_number(
+    controller, painted_picture, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(scorer, "_REPORT_EVERY_S", 0)
+    controller.open(write_aperio(tmp_path / "a.svs", painted_picture, 0.5, size=(5120, 5120)))
+    controller.settle()
+    controller.configure(device="cpu")
+    controller.edit_bed(WHOLE_TISSUE)
+    words = score_words(
+        controller.until(lambda: controller.state.progress and controller.state.progress.estimate)
+    )
+    assert (words.headline[0], words.verdict[:11], words.is_final) == ("≈", "Provisional", False)
+    assert 0 < len(controller.state.tile_map) < 100
+    controller.runs.cancel()
+    assert score_words(controller.state).headline == "No score"
+    controller.runs.restart()
+    assert controller.settle().score.embedded_tiles < 100
+
+
+@pytest.mark.parametrize("error", [RuntimeError("out of memory"), MemoryError("out of memory")])
+def test_a_dying_worker_reaches_the_user_and_the_next_run_works(controller, monkeypatch, error):
+    def fail(*_):
+        raise error
+
+    with monkeypatch.context() as broken:
+        broken.setattr(Embedder, "_embed", fail)
+        controller.edit_bed(BED)
+        assert "out of memory" in controller.settle().run.error
+    controller.runs.restart()
+    assert controller.settle().score.tiles == 4
+
+
+def test_scoring_runs_off_the_calling_thread(controller, monkeypatch):
+    threads, embed = set(), Embedder._embed
+    monkeypatch.setattr(
+        Embedder, "_embed", lambda *a: threads.add(threading.current_thread()) or embed(*a)
+    )
+    controller.edit_bed(BED)
+    controller.settle()
+    assert threads
+    assert threading.current_thread() not in threads
+
+
+def test_a_failed_save_is_shown_and_holds_the_slide_once(controller, painted_slide, monkeypatch):
+    def full(*_):
+        raise StorageError("No space left.")
+
+    monkeypatch.setattr(WorkFile, "save", full)
+    controller.edit_bed(BED)
+    assert controller.settle().message.startswith("Not saved")
+    controller.open(painted_slide)
+    assert controller.settle().document.bed == BED
+    assert "Export the bed" in controller.state.message
+
+
+def test_the_same_outline_again_does_not_undo_corrections(controller, painted_slide):
+    controller.show_case(Case(open_slide(painted_slide), BED))
+    corrected = editing.with_cut(BED, shapely.box(0, 0, 300, 300))
+    controller.edit_bed(corrected)
+    controller.show_case(Case(open_slide(painted_slide), BED))
+    assert controller.settle().score.bed == corrected
+
+
+def test_a_reading_is_blind_only_if_the_model_was_never_shown(controller):
+    controller.configure(blind=True)
+    controller.edit_bed(BED)
+    state = controller.settle()
+    assert (state.score, state.tile_map, score_words(state).headline) == (None, None, "Hidden")
+    controller.set_reading(stil_percent=30)
+    assert controller.state.score
+    assert controller.state.document.reading.was_blind
+    controller.set_reading(stil_percent=40)
+    assert not controller.state.document.reading.was_blind
+
+
+def test_the_next_slide_is_embedded_ahead(controller, painted_picture, painted_slide):
+    second = write_slide(painted_slide.with_name("second.tiff"), painted_picture[::-1], 0.5)
+    second.with_suffix(".json").write_text(shapely.to_geojson(BED.area))
+    study = Study(controller)
+    study.open_folder(painted_slide.parent)
+    assert controller.settle().document.slide.path == painted_slide
+    controller.runs.worker._pool.submit(int).result()
+    assert list(cache_folder().rglob("*.zarr"))
+    study.step(1)
+    assert controller.settle().score.embedded_tiles == 0
