@@ -114,7 +114,9 @@ def with_handles(bed: TumorBed, edited: Sequence[tuple[Ring, Vertices | None]]) 
 
 
 def _part_area(rings: list[tuple[Ring, Vertices | None]]) -> Area:
-    outer, *holes = ([] if new is None else ring.vertices_for(new) for ring, new in rings)
+    outer, *holes = (
+        np.empty((0, 2)) if new is None else ring.vertices_for(new) for ring, new in rings
+    )
     return area_with_holes(outer, holes)
 
 

@@ -1,6 +1,7 @@
 """Make valid polygons of what people and other tools draw. Coordinates are x, y."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import contourpy
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from shapely import MultiPolygon, Polygon
 from shapely.geometry.base import BaseGeometry
 
-Area = Polygon | MultiPolygon
+Area: TypeAlias = Polygon | MultiPolygon
 
 _ELLIPSE_VERTICES = 64
 _MAX_COORDINATE = 1e9
@@ -67,7 +68,7 @@ def rectangle_corners(low: ArrayLike, high: ArrayLike) -> ArrayLike:
 def contour_area(values: NDArray[np.floating], threshold: float) -> Area:
     """Where a picture is above `threshold`, in its pixels from its corner."""
     generator = contourpy.contour_generator(z=np.pad(values, 1), fill_type="OuterOffset")
-    points, offsets = generator.filled(threshold, np.inf)
+    points, offsets = generator.filled(threshold, np.inf)[:2]
     # The padding shifts by one pixel, and a pixel's value stands at its center.
     rings = (np.split(each - 0.5, at[1:-1]) for each, at in zip(points, offsets, strict=True))  # type: ignore[operator, index]
     return repaired(MultiPolygon([(outer, holes) for outer, *holes in rings]).simplify(0.25))

@@ -52,7 +52,6 @@ def view(
     from napari_weakstil.viewer.launch import launch
 
     def start(panel: "Panel") -> None:
-        panel.controller.imported_paths += [bed] if bed else []
         if case:
             panel.controller.show_case(case)
         elif path:
@@ -63,7 +62,7 @@ def view(
         if path and not is_folder:
             slide = open_slide(path, mpp)
             outline = read_bed(bed, slide, classes or ()) if bed else None
-            case = Case(slide, WHOLE_TISSUE if whole_tissue else outline)
+            case = Case(slide, WHOLE_TISSUE if whole_tissue else outline, bed_file=bed)
         launch(start, {"model": model, "device": device, "blind": blind}, screenshot)
 
 

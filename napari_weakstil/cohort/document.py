@@ -1,6 +1,7 @@
 """An open slide with its reader's work and edit history."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from napari_weakstil.bed.history import BedHistory
 from napari_weakstil.bed.tumor_bed import TumorBed
@@ -16,6 +17,7 @@ class Document:
     history: BedHistory
     reading: Reading
     imported_bed: str | None = None
+    imported_files: tuple[Path, ...] = ()
     file: WorkFile | None = None
     """None for a sample, whose edits are not kept."""
     is_editable: bool = True
@@ -32,7 +34,15 @@ class Document:
             file.release()
             raise
         work.restore_pixel_size(slide)
-        return cls(slide, BedHistory(work.bed), work.reading, work.imported_bed, file, is_editable)
+        return cls(
+            slide,
+            BedHistory(work.bed),
+            work.reading,
+            work.imported_bed,
+            work.imported_files,
+            file,
+            is_editable,
+        )
 
     @classmethod
     def of_sample(cls, slide: Slide) -> "Document":
@@ -44,7 +54,9 @@ class Document:
 
     @property
     def work(self) -> Work:
-        return Work(self.bed, self.reading, self.slide.given_mpp, self.imported_bed)
+        return Work(
+            self.bed, self.reading, self.slide.given_mpp, self.imported_bed, self.imported_files
+        )
 
     @property
     def has_pixel_size(self) -> bool:
@@ -53,7 +65,7 @@ class Document:
     def with_bed(self, bed: TumorBed) -> "Document":
         return replace(self, history=self.history.edited(bed))
 
-    def with_imported(self, bed: TumorBed) -> "Document":
+    def with_imported(self, bed: TumorBed, source: Path | None = None) -> "Document":
         """Replace the whole bed, keeping a copy of any that holds the reader's own work."""
         if (
             self.file
@@ -61,7 +73,10 @@ class Document:
             and self.bed.sha256 not in (self.imported_bed, bed.sha256)
         ):
             self.file.keep_replaced(self.bed)
-        return replace(self.with_bed(bed), imported_bed=bed.sha256)
+        files = {*self.imported_files, *([source.absolute()] if source else [])}
+        return replace(
+            self.with_bed(bed), imported_bed=bed.sha256, imported_files=tuple(sorted(files))
+        )
 
     def save(self) -> None:
         if self.file and self.is_editable:

@@ -19,7 +19,7 @@ def list_slides(folder: Path) -> list[Path]:
         for path in _files(folder)
         if path.suffix.lower() in SLIDE_SUFFIXES
         and not _OUTLINE_TAG.search(path.stem.casefold())
-        and not path.stem.endswith(".heatmap")
+        and not path.stem.endswith((".heatmap", ".agreement"))
     ]
     if not slides:
         raise SlideError(

@@ -42,6 +42,8 @@ class Work:
     given_mpp: float | None = None
     imported_bed: str | None = None
     """The hash of the last outline brought in. Meeting it again must not undo corrections."""
+    imported_files: tuple[Path, ...] = ()
+    """These are never overwritten."""
 
     def restore_pixel_size(self, slide: Slide) -> None:
         """A size that the user has just given wins over the one given last time."""
@@ -63,6 +65,7 @@ class _StoredWork(BaseModel):
     regions: list[_Polygons]
     exclusions: list[_StoredExclusion]
     imported_bed: str | None
+    imported_files: tuple[Path, ...]
     reading: Reading
 
 
@@ -112,7 +115,9 @@ class WorkFile:
                 f"The saved work on {self._slide.path.name} cannot be read from {self.path}. "
                 "Restore that file from a backup, or move it away to start afresh."
             ) from error
-        return Work(bed, stored.reading, stored.given_mpp, stored.imported_bed)
+        return Work(
+            bed, stored.reading, stored.given_mpp, stored.imported_bed, stored.imported_files
+        )
 
     def save(self, work: Work) -> None:
         stored = _StoredWork.model_construct(
@@ -127,6 +132,7 @@ class WorkFile:
                 for each in work.bed.exclusions
             ],
             imported_bed=work.imported_bed,
+            imported_files=work.imported_files,
             reading=work.reading,
         )
         write_text(self.path, stored.model_dump_json())

@@ -13,7 +13,7 @@ def fuse_for_inference(network: nn.Module, device: torch.device) -> None:
 
     In place. Other kinds of network than ResNets and EfficientNets are left as they are.
     """
-    from timm.layers import BatchNormAct2d
+    from timm.layers.norm_act import BatchNormAct2d
     from timm.models import EfficientNetFeatures
     from timm.models.resnet import BasicBlock
 

@@ -23,4 +23,6 @@ class Case:
     slide: Slide
     bed: TumorBed | None = None
     caption: str = ""
+    """Only samples have one. Work on a sample is not kept."""
     lesson: Lesson | None = None
+    bed_file: Path | None = None

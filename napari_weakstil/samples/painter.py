@@ -99,7 +99,7 @@ def _draw_nuclei(
     canvas: ImageDraw.ImageDraw,
     random: np.random.Generator,
     nucleus: _Nucleus,
-    per_mm2: NDArray[np.float64],
+    per_mm2: NDArray[np.floating],
     turn: float,
 ) -> None:
     """`turn` is how far, in radians, a nucleus may lie from the fibers' direction."""

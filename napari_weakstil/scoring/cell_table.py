@@ -38,7 +38,7 @@ class CellTable:
         """Tiles that are unknown, or have no tissue in the bed, are left out."""
         selection = selection.where(self._glass_share[selection.tiles] < 1)
         counted = self._tissue[selection.tiles] * selection.bed_share
-        has_tissue = counted.any((1, 2))
+        has_tissue = np.asarray(counted.any((1, 2)))
         selection = selection.where(has_tissue)
         tiles = selection.tiles
         lymphocytes = None

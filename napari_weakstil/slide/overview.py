@@ -32,7 +32,9 @@ def read_scaled(slide: Slide, downsample: float, x: int, y: int, width: int, hei
         source = _salvage(
             slide, level, shrink, int(x0), int(y0), math.ceil(box[2]), math.ceil(box[3])
         )
-        piece[:] = Image.fromarray(source).resize((columns, rows), Image.Resampling.BOX, box)
+        piece[:] = np.asarray(
+            Image.fromarray(source).resize((columns, rows), Image.Resampling.BOX, box)
+        )
     return scaled
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import simplejpeg
 import tifffile
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from napari_weakstil.slide.base import Level, Pixels
 from napari_weakstil.slide.jpeg_streams import JpegHeader
@@ -18,6 +18,8 @@ from napari_weakstil.slide.jpeg_streams import JpegHeader
 _JPEG, _JPEG2000_YCBCR, _JPEG2000_RGB = 7, 33003, 33005
 _RGB, _YCBCR = 2, 6
 _MAX_SKIPPED_BYTES = 4096
+# A wavelet's reduced image is sharper than a mean of pixels, by enough to move a score.
+_LIKE_A_MEAN = ImageFilter.Kernel((3, 3), np.outer([1, 18, 1], [1, 18, 1]).ravel().tolist())
 
 
 class StoredLevel:
@@ -80,6 +82,9 @@ class StoredLevel:
             places = product(range(len(rows)), range(len(columns)))
             for (row, column), tile in zip(places, tiles, strict=True):
                 mosaic[row * step :, column * step :][:step, :step] = self._decode(tile, shrink)
+        if rows and columns and shrink > 1 and not self.is_jpeg:
+            covered = mosaic[: len(rows) * step, : len(columns) * step]
+            covered[:] = np.asarray(Image.fromarray(covered).filter(_LIKE_A_MEAN))
         area = mosaic[top:bottom, left:right]
         # Tiles at the border are padded with whatever the writer had at hand.
         area[max(0, (self.height_px - y) // shrink) :] = background_rgb
@@ -104,7 +109,7 @@ class StoredLevel:
 
 def _has_subsampled_chroma(codestream: memoryview) -> bool:
     """Pillow takes such a codestream for YCbCr and converts it by itself."""
-    second_component_steps = codestream[46:48]
+    second_component_steps = bytes(codestream[46:48])
     return second_component_steps != b"\x01\x01"
 
 

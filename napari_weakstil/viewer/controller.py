@@ -34,7 +34,6 @@ class Controller(Store):
         self.post = post
         self.runs = Runs(self, post)
         self._files = Worker(post)
-        self.imported_paths: list[Path] = []
 
     def close(self, wait: bool = False) -> None:
         for worker in (self._files, self.runs.worker):
@@ -86,7 +85,7 @@ class Controller(Store):
         if case.bed.whole_tissue:
             self.edit_bed(replace(document.bed, whole_tissue=True))
         elif case.bed.sha256 != document.imported_bed or not document.bed.regions:
-            self._import(case.bed)
+            self._import(case.bed, case.bed_file)
         elif case.bed != document.bed:
             self.edit_bed(replace(document.bed, whole_tissue=False))
             self.tell("This is your corrected bed. To start again from the file, import it.")
@@ -155,7 +154,6 @@ class Controller(Store):
     def import_bed(self, path: Path, classes: Sequence[str] = ()) -> None:
         if not (document := self.state.document) or self.state.opening:
             return self.fail(f"Open the slide that {path.name} was drawn on first.")
-        self.imported_paths.append(path)
 
         def load(task: Task) -> None:
             outline = read_outline(path, document.slide)
@@ -168,7 +166,9 @@ class Controller(Store):
 
     def use_outline(self, outline: Outline, classes: Sequence[str]) -> None:
         try:
-            self._import(outline.to_bed(classes), undecided_outline=None, opening=None)
+            self._import(
+                outline.to_bed(classes), outline.path, undecided_outline=None, opening=None
+            )
         except ClassChoiceError:
             return self.update(undecided_outline=outline, opening=None)
         except WeakstilError as error:
@@ -179,10 +179,15 @@ class Controller(Store):
         if (document := self.state.document) and self.state.suggestion:
             self._import(TumorBed(self.state.suggestion, document.bed.exclusions), suggestion=())
 
-    def _import(self, bed: TumorBed, **changes: Any) -> None:
+    def _import(self, bed: TumorBed, source: Path | None = None, **changes: Any) -> None:
         if document := self.state.document:
+            try:
+                imported = document.with_imported(bed, source)
+            except WeakstilError as error:
+                return self.update(opening=None, message=str(error), message_is_error=True)
             # An imported bed is safe in its own file, so even a locked slide may show it.
-            self._rescore(document.with_imported(bed), **changes)
+            self._rescore(imported, **changes)
+        return None
 
     def _edit(self, document: Document) -> None:
         if document.is_editable:

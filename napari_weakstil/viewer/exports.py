@@ -12,9 +12,9 @@ from napari_weakstil.viewer.state import State
 from napari_weakstil.viewer.worker import Task, Worker
 
 
-def export_bed(state: State, path: Path, imported: Sequence[Path]) -> None:
+def export_bed(state: State, path: Path) -> None:
     if state.document:
-        refuse_overwriting(path, imported)
+        refuse_overwriting(path, state.document.imported_files)
         write_bed(state.document.bed, path, state.document.slide)
 
 

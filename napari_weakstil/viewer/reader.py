@@ -69,11 +69,11 @@ def write_geojson(path: str, data: Any, attributes: dict[str, Any]) -> list[str]
         raise WeakstilError("Only the Tumor bed and sTIL heatmap layers can be saved for QuPath.")
     controller = attributes["metadata"][CANVAS_KEY]().controller
     if "shape_type" in attributes:
-        export_bed(controller.state, Path(path), controller.imported_paths)
+        export_bed(controller.state, Path(path))
     elif score := controller.state.score:
         from napari_weakstil.scoring.export import write_tiles_geojson
 
-        refuse_overwriting(Path(path), controller.imported_paths)
+        refuse_overwriting(Path(path), controller.state.document.imported_files)
         write_tiles_geojson(score, Path(path))
     else:
         raise WeakstilError("There is no finished score to save. Wait until scoring has ended.")

@@ -22,7 +22,8 @@ BED = TumorBed((shapely.box(0, 0, 1000, 1000),))
 VERSION_1 = """{"format_version": 1, "slide": "a.svs", "saved": "2027-01-02T10:00:00Z",
 "given_mpp": 0.5, "whole_tissue": false, "regions": [[[[[0, 0], [9, 0], [9, 9], [0, 0]]]]],
 "exclusions": [{"name": "DCIS", "polygons": [[[[5, 0], [9, 0], [9, 4], [5, 0]]]]}],
-"imported_bed": null, "reading": {"status": "unsure", "comment": "é", "stil_percent": 15,
+"imported_bed": null, "imported_files": ["a.xml"],
+"reading": {"status": "unsure", "comment": "é", "stil_percent": 15,
 "was_blind": true, "model_seen": true}}"""
 
 

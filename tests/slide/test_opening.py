@@ -48,7 +48,9 @@ def test_dicom_gives_the_pixels_of_its_svs(data):
     svs = open_slide(data / "slides/aperio/CMU-1-Small-Region.svs")
     assert dicom.mpp == pytest.approx(svs.mpp)
     first, second = (lazy_pyramid(each)[0][900:1500, 900:1500].compute() for each in (dicom, svs))
-    assert np.abs(first.astype(int) - second).mean() < 3
+    # The DICOM copy was compressed again.
+    assert np.abs(first.astype(int) - second).mean() < 8
+    assert first.mean((0, 1)) == pytest.approx(second.mean((0, 1)), abs=1)
 
 
 @pytest.mark.parametrize(

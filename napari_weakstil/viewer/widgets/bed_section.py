@@ -146,7 +146,7 @@ class BedSection(QWidget):
             proposal = document.slide.path.with_suffix(".corrected.geojson")
             if path := parts.ask_new_file(self, "Export the tumor bed", proposal):
                 try:
-                    export_bed(controller.state, path, controller.imported_paths)
+                    export_bed(controller.state, path)
                     controller.tell(f"Wrote {path}.")
                 except WeakstilError as error:
                     controller.fail(str(error))
