@@ -17,7 +17,7 @@ _TISSUE_PX = round(TILE_UM / TISSUE_MPP)
 # Less than this is dust.
 _MIN_TILE_TISSUE_SHARE = 0.02
 # A CPU is fastest while a batch's activations fit its cache.
-_BATCH_SIZES = {"cpu": 4, "mps": 16, "cuda": 128}
+_BATCH_SIZES = {"cpu": 2, "mps": 16, "cuda": 128}
 
 
 class Embedder:

@@ -1,12 +1,10 @@
 """Read, embed and cache tiles, with reading ahead of the network in other threads."""
 
-import os
 import time
-from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import torch
@@ -19,11 +17,11 @@ from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.scoring.cache import FeatureCache
 from napari_weakstil.scoring.grid import TileGrid, Tiles
 from napari_weakstil.scoring.order import even_blocks
+from napari_weakstil.scoring.parallel import map_ahead
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.tiles import TileReader
 
 _SAVE_EVERY_S = 3.0
-_MAX_READERS = 16
 _BATCHES_AHEAD = 3
 
 _ReadBlock = tuple[Tiles, Tensor, NDArray[np.bool_]]
@@ -107,19 +105,20 @@ class Pipeline:
         batch_size = self.encoder.embedder(self.device).batch_size
         reader = self._reader = self._reader or self._new_reader()
         blocks = even_blocks(tiles, self.grid, reader.block_side)
-        per_block = reader.block_side**2
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_READERS), "weakstil-read")
-        try:
-            waiting: list[_ReadBlock] = []
-            for block in self._read(pool, reader, blocks, _BATCHES_AHEAD * batch_size // per_block):
-                waiting.append(block)
-                if sum(len(each) for each, _, _ in waiting) + per_block > batch_size:
-                    yield self._embed(waiting)
-                    waiting = []
-            if waiting:
-                yield self._embed(waiting)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        groups = _grouped(blocks, batch_size)
+
+        def read(block: Tiles) -> _ReadBlock:
+            return block, *reader.read(self.grid.corners_px(block))
+
+        if self.device.type == "cpu":
+            # A batch for each core is faster than all cores on one batch: up to twice for a
+            # small network, whose layers are too brief to share out.
+            yield from map_ahead(lambda group: self._embed([read(b) for b in group]), groups)
+            return
+        ahead = _BATCHES_AHEAD * max(len(group) for group in groups)
+        with closing(map_ahead(read, blocks, ahead)) as read_blocks:
+            for group in groups:
+                yield self._embed(list(islice(read_blocks, len(group))))
 
     def _new_reader(self) -> TileReader:
         arguments = self.slide, self.grid.tile_px, self.encoder.spec.input_px
@@ -128,20 +127,6 @@ class Pipeline:
         from napari_weakstil.slide.cuda_tiles import CudaTileReader
 
         return CudaTileReader(*arguments, self.device)
-
-    def _read(
-        self, pool: ThreadPoolExecutor, reader: TileReader, blocks: list[Tiles], ahead: int
-    ) -> Iterator[_ReadBlock]:
-        def read(block: Tiles) -> _ReadBlock:
-            return block, *reader.read(self.grid.corners_px(block))
-
-        pending: deque[Future[_ReadBlock]] = deque()
-        for block in blocks:
-            pending.append(pool.submit(read, block))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
     def _embed(self, read_blocks: Sequence[_ReadBlock]) -> Batch:
         blocks, pixels, flags = zip(*read_blocks, strict=True)
@@ -154,3 +139,15 @@ class Pipeline:
                 f"{self.device}. Get the model file again, or try another device."
             )
         return Batch(list(blocks), np.concatenate(blocks)[readable], embedding.at(readable))
+
+
+def _grouped(blocks: list[Tiles], max_tiles: int) -> list[list[Tiles]]:
+    groups: list[list[Tiles]] = []
+    room = 0
+    for block in blocks:
+        if len(block) > room:
+            groups.append([])
+            room = max_tiles
+        groups[-1].append(block)
+        room -= len(block)
+    return groups

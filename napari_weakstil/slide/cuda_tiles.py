@@ -17,6 +17,7 @@ from napari_weakstil.slide.stored import StoredLevel
 from napari_weakstil.slide.tiles import TileReader
 
 _STORED_TILES_PER_STREAM = 32
+_MAX_GRAY_LEVELS = 3.0
 
 
 class CudaTileReader(TileReader):
@@ -27,17 +28,29 @@ class CudaTileReader(TileReader):
     def __init__(self, slide: Slide, tile_px: int, wanted_px: int, device: torch.device) -> None:
         super().__init__(slide, tile_px, wanted_px)
         self._device = device
+        self._is_verified = False
         self._stored = slide.stored_level(self._level) if isinstance(slide, ScannerSlide) else None
 
     def read(self, corners_px: NDArray[np.intp]) -> tuple[Tensor, NDArray[np.bool_]]:
-        if self._stored and self._stored.is_jpeg:
+        if (stored := self._stored) and stored.is_jpeg:
             with suppress(ValueError, OSError, RuntimeError):
-                pixels = self.decode_block(self._stored, self._snapped(corners_px))
-                return pixels, np.ones(len(corners_px), bool)
+                pixels = self._decode_block(stored, self._snapped(corners_px))
+                if self._is_verified or self._verify(pixels[0], corners_px[:1]):
+                    return pixels, np.ones(len(corners_px), bool)
         pixels, readable = super().read(corners_px)
         return pixels.to(self._device), readable
 
-    def decode_block(self, stored: StoredLevel, corners: NDArray[np.intp]) -> Tensor:
+    def _verify(self, decoded: Tensor, corner_px: NDArray[np.intp]) -> bool:
+        """Decoders differ in how they tell RGB from YCbCr, and wrong colors give wrong scores."""
+        expected, _ = super().read(corner_px)
+        self._is_verified = bool(
+            (decoded.cpu().float() - expected[0]).abs().mean() < _MAX_GRAY_LEVELS
+        )
+        if not self._is_verified:
+            self._stored = None
+        return self._is_verified
+
+    def _decode_block(self, stored: StoredLevel, corners: NDArray[np.intp]) -> Tensor:
         """Decode each stored tile under the squares once. `corners` are in the level's pixels."""
         first = corners.min(0) // stored.tile_px
         columns, rows = (corners.max(0) + self._side_px - 1) // stored.tile_px + 1 - first

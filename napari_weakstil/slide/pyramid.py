@@ -3,7 +3,7 @@
 import asyncio
 import json
 import uuid
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from functools import lru_cache, partial
 
 import dask.array as da
@@ -18,16 +18,18 @@ CHUNK_PX = 512
 
 # napari reads the coarsest level whole when a layer is added.
 _COARSEST_SIDE_PX = 1024
-_CACHED_CHUNKS = 24
+# 75 MB: two screens of a 4K display.
+_CACHED_CHUNKS = 96
 
 
 def lazy_pyramid(slide: Slide) -> list[da.Array]:
     """Return (height, width, 3) arrays, finest first. Nothing is read until they are sliced."""
     # napari caches chunks by array name: equal names would show one slide's pixels for another.
     token = uuid.uuid4().hex
+    read = lru_cache(_CACHED_CHUNKS)(partial(read_scaled, slide))
     arrays = []
     for index, level in enumerate(_display_levels(slide)):
-        array = zarr.open_array(_LevelStore(slide, level), mode="r", zarr_format=2)
+        array = zarr.open_array(_LevelStore(read, level), mode="r", zarr_format=2)
         arrays.append(
             da.map_blocks(  # type: ignore[no-untyped-call]
                 partial(_read_block, array),
@@ -58,11 +60,9 @@ class _LevelStore(Store):
 
     supports_writes = supports_deletes = supports_listing = False
 
-    def __init__(self, slide: Slide, level: Level) -> None:
+    def __init__(self, read: Callable[..., Pixels], level: Level) -> None:
         super().__init__(read_only=True)
-        self._level = level
-        # Added levels are costly to compute, and napari asks for the coarsest again and again.
-        self._read = lru_cache(_CACHED_CHUNKS)(partial(read_scaled, slide, level.downsample))
+        self._read, self._level = partial(read, level.downsample), level
 
     def __eq__(self, other: object) -> bool:
         return self is other

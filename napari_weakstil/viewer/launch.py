@@ -1,8 +1,10 @@
 """Start napari with the panel, for `weakstil view` and `weakstil demo`."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +46,7 @@ def open_window() -> tuple["napari.Viewer", "Panel"]:
 
     viewer = napari.Viewer(title="WeakSTIL", show=False)
     dock, panel = viewer.window.add_plugin_dock_widget(PLUGIN, WIDGET)
+    panel.controller.runs.model_ready.connect(_freeze_libraries)
     window = panel.window()
     # The panel has all that a reader needs; napari's Window menu brings its own docks back.
     for other in window.findChildren(QDockWidget):
@@ -51,6 +54,12 @@ def open_window() -> tuple["napari.Viewer", "Panel"]:
     viewer.show()
     window.resize(window.screen().availableSize().boundedTo(type(window.size())(*_WINDOW_PX)))
     return viewer, panel
+
+
+@cache
+def _freeze_libraries() -> None:
+    """Each full garbage collection would walk all of torch and napari, and stall the window."""
+    gc.freeze()
 
 
 def _require_display() -> None:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from psygnal import Signal
+
 from napari_weakstil.bed.tumor_bed import WHOLE_TISSUE
 from napari_weakstil.cohort.worklist import Entry
 from napari_weakstil.scoring.progress import Progress
@@ -17,6 +19,8 @@ from napari_weakstil.viewer.worker import Post, Task, Worker
 
 class Runs:
     """Call it on the window's thread."""
+
+    model_ready = Signal()
 
     def __init__(self, store: Store, post: Post) -> None:
         self._store = store
@@ -75,6 +79,7 @@ class Runs:
             effects = scorer.exclusion_effects(score, task.checkpoint)
             task.deliver(lambda: self._store.update(exclusion_effects=effects))
         self._engine.warm_up(model, device)
+        task.deliver(self.model_ready.emit)
         if next_entry:
             self._engine.embed_ahead(next_entry, model, device, task)
 

@@ -1,6 +1,8 @@
 """Background jobs, of which only the latest counts."""
 
 import logging
+import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -41,7 +43,7 @@ class Worker:
 
     def __init__(self, post: Post) -> None:
         self._post = post
-        self._pool = ThreadPoolExecutor(1, "weakstil")
+        self._pool = ThreadPoolExecutor(1, "weakstil", _yield_to_the_window)
         self._task = Task(post)
         self._is_closed = False
 
@@ -58,6 +60,12 @@ class Worker:
         self._is_closed = True
         self.cancel()
         self._pool.shutdown(wait)
+
+
+def _yield_to_the_window() -> None:
+    # Only on Linux does this apply to one thread, and to those that it starts.
+    if sys.platform == "linux":
+        os.nice(5)
 
 
 def _run(job: Callable[[Task], object], task: Task, on_error: Callable[[str], object]) -> None:

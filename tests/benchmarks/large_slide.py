@@ -30,10 +30,8 @@ class Watch:
         self.timer.start()
 
     def report(self, label):
-        gaps_ms = 1000 * np.diff(self.turns)
-        print(
-            f"{label}: longest stall {gaps_ms.max():.0f} ms, peak memory {self.peak_bytes / 1e9:.2f} GB"
-        )
+        stall_ms, peak_gb = 1000 * np.diff(self.turns).max(), self.peak_bytes / 1e9
+        print(f"{label}: longest stall {stall_ms:.0f} ms, peak memory {peak_gb:.2f} GB")
         self.turns = []
 
 

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from napari_weakstil import open_slide
+from napari_weakstil.slide import cuda_tiles
 from napari_weakstil.slide.cuda_tiles import CudaTileReader
 from napari_weakstil.slide.tiles import TileReader
 from tests.slides import damage_stored_tile, write_aperio
@@ -75,9 +76,9 @@ def test_joined_streams_match_openslide(
 ):
     picture = painted_picture[:1001, :1303]
     slide = open_slide(write_aperio(tmp_path / "a.svs", picture, 0.5, None, layout, (1,)))
-    slide.read_shrunk = None
     reader = CudaTileReader(slide, tile_px, wanted_px, torch.device(device))
     pixels, _ = reader.read(corners(slide, tile_px))
+    assert reader._is_verified
     assert pixels.device.type == device
     assert worst_tile_error(pixels, slide, tile_px, wanted_px) < 2.5
 
@@ -85,9 +86,20 @@ def test_joined_streams_match_openslide(
 @pytest.mark.parametrize("device", DEVICES)
 def test_joined_streams_of_a_real_scanner_match_openslide(data, device):
     slide = open_slide(data / "slides/aperio/CMU-1-Small-Region.svs")
-    slide.read_shrunk = None
-    pixels, _ = CudaTileReader(slide, 513, 512, torch.device(device)).read(corners(slide, 513))
+    reader = CudaTileReader(slide, 513, 512, torch.device(device))
+    pixels, _ = reader.read(corners(slide, 513))
+    assert reader._is_verified
     assert worst_tile_error(pixels, slide, 513, 512) < 1
+
+
+def test_a_decoder_that_gives_other_colors_is_not_used(painted_picture, tmp_path, monkeypatch):
+    decode = cuda_tiles.decode_jpeg
+    monkeypatch.setattr(
+        cuda_tiles, "decode_jpeg", lambda *a: [each.roll(1, 0) for each in decode(*a)]
+    )
+    slide = open_slide(write_aperio(tmp_path / "a.svs", painted_picture, 0.5))
+    pixels, _ = CudaTileReader(slide, 512, 512, torch.device("cpu")).read(corners(slide, 512))
+    assert worst_tile_error(pixels, slide, 512, 512) < 1
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -114,10 +114,7 @@ class Canvas:
         # A cached bed is scored in a blink, and clearing the heatmap for it would flicker.
         is_starting = isinstance(state.run, Running) and not state.progress and not state.is_hidden
         if self.heatmap:
-            self.heatmap.layer.visible, self.heatmap.layer.opacity = (
-                self.shows_heatmap,
-                self.opacity,
-            )
+            self.heatmap.style(self.shows_heatmap, self.opacity)
             if not is_starting:
                 self.heatmap.show(state.tile_map, self.heatmap_kind, not state.paper_method)
         tile_map = state.tile_map if self.shows_edge_tiles else None

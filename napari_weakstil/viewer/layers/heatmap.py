@@ -23,6 +23,7 @@ class HeatmapLayer:
             math.ceil(grid.width_px / grid.cell_px),
         )
         self._shown: tuple[TileMap | None, HeatmapKind, bool] | None = None
+        self._style = True, DEFAULT_OPACITY
         colors = COLORMAP(np.linspace(0, 1, 256))
         self.layer = Image(
             np.full((1, 1), np.nan, np.float32),
@@ -46,6 +47,11 @@ class HeatmapLayer:
             else np.full((1, 1), np.nan, np.float32)
         )
         self.layer.colorbar.visible = bool(tile_map)
+
+    def style(self, is_visible: bool, opacity: float) -> None:
+        """Only on a change: napari reloads the layer each time, and its own controls may set it."""
+        if self._style != (is_visible, opacity):
+            self._style = self.layer.visible, self.layer.opacity = is_visible, opacity
 
     def describe(self, world_position: tuple[float, ...]) -> str:
         if not self._shown or not self.layer.visible:

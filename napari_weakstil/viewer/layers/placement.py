@@ -36,6 +36,8 @@ def slide_layer_data(case: Case, pyramid: list[da.Array]) -> tuple[Any, dict[str
     settings = {
         "name": case.slide.path.name,
         "rgb": True,
+        # napari's cache grows to a quarter of the memory; the pyramid has a small one of its own.
+        "cache": False,
         "multiscale": is_multiscale,
         "contrast_limits": (0, 255),
         "interpolation2d": "linear",

@@ -74,10 +74,13 @@ class ScoreSection(QWidget):
         self.resume.setText("Try again" if self.error.text() else "Resume")
         self._running.setVisible(isinstance(run, Running))
         progress = state.progress
+        # A progress bar repaints at once, and the whole canvas with it; this defers that.
+        self.bar.setUpdatesEnabled(False)
         self.bar.setRange(0, progress.total_tiles if progress else 0)
         if progress:
             self.bar.setValue(progress.done_tiles)
             self.bar.setFormat(f"%v of %m tiles{time_left(progress.seconds_left)}")
+        self.bar.setUpdatesEnabled(True)
         self.histogram.show_tiles(state.tile_map, state.settings.cutoff_percent, state.paper_method)
         self.report.setEnabled(state.score is not None)
         self.show_heatmap.setChecked(self._canvas.shows_heatmap)
