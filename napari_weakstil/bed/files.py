@@ -16,6 +16,7 @@ from napari_weakstil.bed.outline import Outline, Shape, Unit
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import BedError, SlideError
 from napari_weakstil.slide.base import Slide
+from napari_weakstil.slide.opening import open_slide
 
 MASK_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
 VECTOR_SUFFIXES = (".geojson", ".json", ".anot", ".xml", ".annotations", ".ndpa", ".csv")
@@ -30,9 +31,16 @@ _MALFORMED = (
 )  # fmt: skip
 
 
-def read_bed(path: str | os.PathLike[str], slide: Slide, classes: Sequence[str] = ()) -> TumorBed:
+def read_bed(
+    path: str | os.PathLike[str],
+    slide: Slide | str | os.PathLike[str],
+    classes: str | Sequence[str] = (),
+) -> TumorBed:
     """Read the bed drawn on `slide`. `classes` is needed when the file has several."""
-    return read_outline(Path(path), slide).to_bed(classes)
+    opened = open_slide(slide) if isinstance(slide, str | os.PathLike) else slide
+    return read_outline(Path(path), opened).to_bed(
+        [classes] if isinstance(classes, str) else classes
+    )
 
 
 def read_outline(path: Path, slide: Slide | None = None) -> Outline:

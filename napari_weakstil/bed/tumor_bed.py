@@ -62,5 +62,8 @@ class TumorBed:
             return repaired(frame.difference(self.excluded))
         return self.area if frame.covers(self.area.envelope) else repaired(self.area & frame)
 
+    def share_on_slide(self, width_px: int, height_px: int) -> float:
+        return 1 if self.whole_tissue else self.on_slide(width_px, height_px).area / self.area.area
+
 
 WHOLE_TISSUE = TumorBed(whole_tissue=True)

@@ -63,7 +63,8 @@ def _summary(result: "SlideScore", cutoff: float) -> str:
         f"{result.slide.path.name}: sTIL {result.stil_percent:.1f}%, "
         f"{result.category(cutoff)} at a cut-off of > {cutoff:g}%",
         f"Plain tile mean {result.tile_mean_percent:.1f}% · {result.bed_area_mm2:.2f} mm² · "
-        f"{result.tiles:,} tiles · model {result.model.card.name} · for research only",
+        f"{result.tiles:,} tiles · {result.slide.mpp:.4g} µm/px",
+        f"Model {result.model.card.name} · for research only",
         *result.notes(cutoff),
     ]
     return "\n  ".join(lines)

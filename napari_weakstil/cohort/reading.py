@@ -16,13 +16,15 @@ class Reading:
     status: Status = Status.TO_DO
     comment: str = ""
     stil_percent: float | None = None
-    was_blind: bool = False
-    """The reader's score was entered before the model's had ever been shown."""
+    blind_stil_percent: float | None = None
+    """The reader's last score from before the model's had ever been shown."""
     model_seen: bool = False
 
     def findings(self) -> dict[str, str]:
         """By label, for a report."""
         findings = {"Status": str(self.status)}
         if self.stil_percent is not None:
-            findings["sTIL"] = f"{self.stil_percent:g}%{' (read blind)' if self.was_blind else ''}"
+            findings["sTIL"] = f"{self.stil_percent:g}%"
+        if self.blind_stil_percent is not None:
+            findings["sTIL, read blind"] = f"{self.blind_stil_percent:g}%"
         return findings | ({"Comment": self.comment} if self.comment else {})

@@ -17,7 +17,7 @@ from napari_weakstil.scoring.scorer import Scorer
 from napari_weakstil.storage import writing
 from napari_weakstil.training.plots import plot_agreement
 
-_READER_COLUMNS = ("slide", "status", "reader_stil_percent", "reader_was_blind", "comment")
+_READER_COLUMNS = ("slide", "status", "reader_stil_percent", "reader_blind_stil_percent", "comment")
 _MODEL_COLUMNS = (
     "stil_percent", "category", "cutoff_percent", "tile_mean_percent", "stroma_percent",
     "bed_area_mm2", "tiles", "unreadable_tiles", "mpp", "mpp_source", "model",
@@ -82,7 +82,7 @@ def _reader_fields(reading: Reading) -> Row:
     return {
         "status": reading.status,
         "reader_stil_percent": reading.stil_percent,
-        "reader_was_blind": None if reading.stil_percent is None else reading.was_blind,
+        "reader_blind_stil_percent": reading.blind_stil_percent,
         "comment": reading.comment,
     }
 

@@ -28,9 +28,12 @@ class HeatmapKind(StrEnum):
 
 
 def heatmap(
-    tile_map: TileMap, kind: HeatmapKind = HeatmapKind.TILES, mark_little_stroma: bool = True
+    tile_map: TileMap, kind: HeatmapKind = HeatmapKind.TILES, as_in_paper: bool = False
 ) -> NDArray[np.float32]:
-    """Percentages on the cells that count, and NaN on glass and outside the bed."""
+    """Percentages on the cells that count, and NaN on glass and outside the bed.
+
+    `as_in_paper` colors whole tiles, however little tissue or stroma they have.
+    """
     percent: NDArray[np.floating]
     stroma_share: NDArray[np.floating]
     if kind is HeatmapKind.TILES:
@@ -40,7 +43,8 @@ def heatmap(
         percent = 100 * (tile_map.score if kind is HeatmapKind.CELLS else tile_map.weight)
         stroma_share = tile_map.weight
     percent = np.maximum(percent, _LOWEST_PERCENT)
-    if mark_little_stroma and kind is not HeatmapKind.STROMA:
+    if not as_in_paper and kind is not HeatmapKind.STROMA:
         percent = np.where(stroma_share < MIN_STROMA_SHARE, LITTLE_STROMA, percent)
-    shown = np.where(tile_map.counted >= _MIN_SHOWN_SHARE, percent, np.nan)
+    min_share = 0 if as_in_paper and kind is HeatmapKind.TILES else _MIN_SHOWN_SHARE
+    shown = np.where(tile_map.counted >= min_share, percent, np.nan)
     return tile_map.grid.paint(tile_map.tiles, shown.astype(np.float32))

@@ -1,5 +1,6 @@
 """A finished score, and what a reader should know about it."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -17,6 +18,8 @@ MIN_STROMA_SHARE = 0.1
 # About eight of the 32 µm cells.
 _MIN_STROMA_MM2 = 0.008
 _DISAGREEMENT_POINTS = 5.0
+_MAX_SHARE_OUTSIDE = 0.1
+_MPP_TOLERANCE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +82,8 @@ class SlideScore:
 
     def category(self, cutoff_percent: float = DEFAULT_CUTOFF_PERCENT) -> Literal["high", "low"]:
         """High is strictly above the cut-off, on the score as it is shown: to one decimal."""
+        if not 0 <= cutoff_percent <= 100:
+            raise ValueError(f"A cut-off is a percentage from 0 to 100, not {cutoff_percent}.")
         return "high" if round(self.stil_percent, 1) > cutoff_percent else "low"
 
     def is_near(self, cutoff_percent: float) -> bool:
@@ -93,7 +98,7 @@ class SlideScore:
         elif self.is_near(cutoff_percent):
             notes.append(
                 "Too near the cut-off to call: the model is typically "
-                f"{self.model.card.error_points:.0f} points from pathologists."
+                f"{self.model.card.error_points:g} points from pathologists."
             )
         gap = self.tile_mean_percent - self.stil_percent
         if abs(gap) >= _DISAGREEMENT_POINTS:
@@ -102,6 +107,11 @@ class SlideScore:
                 f"The plain tile mean is {abs(gap):.0f} points {'higher' if gap > 0 else 'lower'}: "
                 f"tiles with {cause} {'inflate' if gap > 0 else 'dilute'} it."
             )
+        if (outside := 1 - self.bed.share_on_slide(*self.slide.size_px)) > _MAX_SHARE_OUTSIDE:
+            notes.append(f"{outside:.0%} of the bed lies outside the slide. Is it this slide's?")
+        file_mpp = self.slide.file_mpp
+        if file_mpp and not math.isclose(self.slide.mpp, file_mpp, rel_tol=_MPP_TOLERANCE):
+            notes.append(f"Scored at {self.slide.mpp:g} µm/px, but the file says {file_mpp:.4g}.")
         if self.unreadable_tiles:
             notes.append(f"Left out as damaged: {self.unreadable_tiles} of the bed's tiles.")
         return notes

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 import torch
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -20,6 +21,7 @@ from napari_weakstil.slide.tissue import OVERVIEW_MPP, possible_tissue
 
 _OVERVIEW_PX_PER_TILE = round(TILE_UM / OVERVIEW_MPP)
 _OVERVIEW_ROWS_AT_ONCE = 4
+_MIN_SHARE_ON_SLIDE = 0.4
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class TileSelector:
         if not bed.is_defined:
             raise BedError("There is no tumor bed. Draw or import one, or choose whole tissue.")
         area = bed.on_slide(*self._slide.size_px)
-        if area.is_empty:
+        if area.is_empty or self._misses_the_slide(bed):
             raise BedError(self._why_empty(bed))
         selection = _touched_tiles(area, self._grid)
         if not bed.whole_tissue:
@@ -55,12 +57,21 @@ class TileSelector:
             self._near_tissue = self._find_tissue(checkpoint)
         return selection.where(self._near_tissue[selection.tiles])
 
+    def _misses_the_slide(self, bed: TumorBed) -> bool:
+        """A loose box around a picture is fine; an outline that grazes it belongs elsewhere."""
+        frame = shapely.box(0, 0, *self._slide.size_px)
+        return (
+            bed.share_on_slide(*self._slide.size_px) < _MIN_SHARE_ON_SLIDE
+            and not frame.contains(bed.area.centroid)
+            and not bed.included.covers(frame)
+        )
+
     def _why_empty(self, bed: TumorBed) -> str:
         if bed.whole_tissue or bed.area.is_empty:
             return "The exclusions cover the whole bed. Remove one, or draw a larger bed."
         width, height = self._slide.size_px
         return (
-            f"The bed lies outside {self._slide.path.name}, which is {width} × {height} px. "
+            f"All or most of the bed lies outside {self._slide.path.name} ({width} × {height} px). "
             "Check that it was drawn on this slide, in full-resolution pixels."
         )
 

@@ -38,6 +38,8 @@ class Slide(ABC):
 
     levels: tuple[Level, ...]
     pixel_size: PixelSize | UnknownPixelSize
+    file_mpp: float | None = None
+    """What the file states, if that is believable, whatever the user has given since."""
     background_rgb: tuple[int, ...] = (255, 255, 255)
     scan_origin_px: tuple[int, int] = (0, 0)
     """The corner of the scanned area, from which QuPath counts its coordinates."""

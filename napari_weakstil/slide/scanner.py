@@ -8,7 +8,7 @@ from PIL import Image, ImageColor
 
 from napari_weakstil.errors import SlideError, UnreadableRegionError
 from napari_weakstil.slide.base import Level, Pixels, Slide
-from napari_weakstil.slide.pixel_size import stated_pixel_size
+from napari_weakstil.slide.pixel_size import PixelSize, stated_pixel_size
 from napari_weakstil.slide.stored import StoredLevel, find_stored_level
 
 # In other vendors' files, tiles overlap or levels are offset.
@@ -30,6 +30,7 @@ class ScannerSlide(Slide):
         self.pixel_size = stated_pixel_size(
             self._number("mpp-x"), self._number("mpp-y"), self._number("objective-power")
         )
+        self.file_mpp = self.pixel_size.mpp if isinstance(self.pixel_size, PixelSize) else None
         self.scan_origin_px = int(self._number("bounds-x") or 0), int(self._number("bounds-y") or 0)
         if color := self.properties.get("openslide.background-color"):
             self.background_rgb = ImageColor.getrgb(f"#{color}")

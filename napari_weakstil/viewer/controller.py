@@ -207,9 +207,9 @@ class Controller(Store):
         if not document.is_editable:
             return self.fail(_LOCKED)
         reading = replace(document.reading, **changes)
-        if reading.stil_percent != document.reading.stil_percent:
-            reading = replace(reading, was_blind=not reading.model_seen)
-        self.commit(replace(document, reading=reading))
+        if not reading.model_seen:
+            reading = replace(reading, blind_stil_percent=reading.stil_percent)
+        self.commit(replace(document, reading=reading), message="")
         return self.runs.note_if_seen()
 
     def configure(self, **changes: Any) -> None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from napari_weakstil.viewer.widgets.panel import Panel
 
-_WINDOW_PX = (1340, 760)
+_WIDTH_PX, _HEIGHT_PX, _TITLE_BAR_PX = 1600, 1000, 32
 _SETTLED_POLLS = 8
 
 
@@ -42,17 +42,20 @@ def open_window() -> tuple["napari.Viewer", "Panel"]:
     import napari
     from qtpy.QtWidgets import QDockWidget
 
-    from napari_weakstil.viewer.reader import PLUGIN, WIDGET
+    from napari_weakstil.viewer.reader import panel_of
 
     viewer = napari.Viewer(title="WeakSTIL", show=False)
-    dock, panel = viewer.window.add_plugin_dock_widget(PLUGIN, WIDGET)
+    # Light like glass, so that the scale bar and legend are dark and show on both.
+    viewer.canvas.background_color_override = "#dcdde0"
+    panel = panel_of(viewer)
     panel.controller.runs.model_ready.connect(_freeze_libraries)
     window = panel.window()
     # The panel has all that a reader needs; napari's Window menu brings its own docks back.
     for other in window.findChildren(QDockWidget):
-        other.setVisible(other is dock)
+        other.setVisible(other is panel.parent())
     viewer.show()
-    window.resize(window.screen().availableSize().boundedTo(type(window.size())(*_WINDOW_PX)))
+    room = window.screen().availableSize()
+    window.resize(min(room.width(), _WIDTH_PX), min(room.height() - _TITLE_BAR_PX, _HEIGHT_PX))
     return viewer, panel
 
 

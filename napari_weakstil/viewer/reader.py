@@ -5,10 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import napari
+
     from napari_weakstil.samples.case import Case
     from napari_weakstil.viewer.widgets.panel import Panel
 
-PLUGIN, WIDGET = "napari-weakstil", "sTIL score"
+# The name that the Plugins menu gives the dock, so that it finds this panel and opens no second.
+_DOCK_NAME = "sTIL score (WeakSTIL)"
 
 _LayerData = list[tuple[Any, ...]]
 
@@ -28,10 +31,19 @@ def is_outline(path: Path) -> bool:
 
 
 def open_panel() -> "Panel | None":
+    """The current viewer's panel, if there is a viewer."""
     import napari
 
     viewer = napari.current_viewer()
-    return viewer.window.add_plugin_dock_widget(PLUGIN, WIDGET)[1] if viewer else None
+    return panel_of(viewer) if viewer else None
+
+
+def panel_of(viewer: "napari.Viewer") -> "Panel":
+    from napari_weakstil.viewer.widgets.panel import Panel
+
+    if _DOCK_NAME not in viewer.window.dock_widgets:
+        viewer.window.add_dock_widget(Panel(viewer), name=_DOCK_NAME, area="right")
+    return viewer.window.dock_widgets[_DOCK_NAME]
 
 
 def case_layers(case: "Case") -> _LayerData:
@@ -67,6 +79,7 @@ def write_geojson(path: str, data: Any, attributes: dict[str, Any]) -> list[str]
 
     if CANVAS_KEY not in attributes["metadata"]:
         raise WeakstilError("Only the Tumor bed and sTIL heatmap layers can be saved for QuPath.")
+    path = path if Path(path).suffix else f"{path}.geojson"
     controller = attributes["metadata"][CANVAS_KEY]().controller
     if "shape_type" in attributes:
         export_bed(controller.state, Path(path))

@@ -1,7 +1,7 @@
 """Working through a folder of slides. Free of Qt and napari."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,8 @@ class Study:
         self.folder: Path | None = None
         self.entries: list[Entry] = []
         self.index = 0
+        self.may_leave: Callable[[], bool] = lambda: True
+        """Takes in what is typed but not yet entered; False if it is not valid."""
         controller.runs.next_entry = self._next_entry
         controller.changed.connect(self._follow_document)
         controller.classes_chosen.connect(self._keep_classes)
@@ -68,7 +70,7 @@ class Study:
         self._controller.update(opening=folder)
 
     def go_to(self, index: int) -> None:
-        if 0 <= index < len(self.entries):
+        if self.may_leave() and 0 <= index < len(self.entries):
             entry = self.entries[index]
             self._controller.open(entry.path, entry.outline, entry.mpp, entry.classes)
             if self._controller.state.opening == entry.path:
@@ -79,7 +81,8 @@ class Study:
         self.go_to(self.index + offset)
 
     def finish_slide(self) -> None:
-        if self._controller.state.document and not self._controller.state.opening:
+        state = self._controller.state
+        if state.document and not state.opening and self.may_leave():
             self._controller.set_reading(status=Status.DONE)
             self.step(1)
 

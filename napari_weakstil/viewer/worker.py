@@ -78,6 +78,8 @@ def _run(job: Callable[[Task], object], task: Task, on_error: Callable[[str], ob
     except WeakstilError as error:
         message = str(error)
     except BaseException as error:
+        if not task.is_current:
+            return
         _log.exception("A background job failed")
         message = f"Unexpected failure ({type(error).__name__}: {error}). The terminal has details."
     task.deliver(lambda: on_error(message))

@@ -24,7 +24,7 @@ VERSION_1 = """{"format_version": 1, "slide": "a.svs", "saved": "2027-01-02T10:0
 "exclusions": [{"name": "DCIS", "polygons": [[[[5, 0], [9, 0], [9, 4], [5, 0]]]]}],
 "imported_bed": null, "imported_files": ["a.xml"],
 "reading": {"status": "unsure", "comment": "é", "stil_percent": 15,
-"was_blind": true, "model_seen": true}}"""
+"blind_stil_percent": 10, "model_seen": true}}"""
 
 
 @given(st.lists(areas, max_size=3), st.lists(areas, max_size=2), st.text(max_size=20))
@@ -41,7 +41,7 @@ def test_format_version_1_opens_and_a_later_or_damaged_one_is_left_alone(painted
     file = WorkFile(slide)
     file.path.write_text(VERSION_1, encoding="utf-8")
     work = file.load()
-    assert (work.bed.area.area, work.reading) == (32.5, Reading(Status.UNSURE, "é", 15, True, True))
+    assert (work.bed.area.area, work.reading) == (32.5, Reading(Status.UNSURE, "é", 15, 10, True))
     for content, cause in (
         (json.dumps({"format_version": 2}), "later"),
         (VERSION_1[:99], "cannot be read"),

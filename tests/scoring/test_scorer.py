@@ -112,6 +112,7 @@ def test_a_damaged_tile_is_left_out_and_reported(painted_picture, model, tmp_pat
     [
         (TumorBed(), "no tumor bed"),
         (box_bed(9000, 0, 9900, 900), "lies outside"),
+        (box_bed(1200, 2000, 50_000, 50_000), "most of the bed"),
         (box_bed(0, 0, 400, 400), "covers no tissue"),
         (
             TumorBed((shapely.box(5, 5, 9, 9),), (Exclusion(shapely.box(0, 0, 20, 20)),)),
@@ -129,6 +130,7 @@ def test_glass_in_the_bed_changes_nothing(tissue_slide, model):
     tight, loose, whole = (score_slide(tissue_slide, bed, model=model) for bed in beds)
     assert tight.tiles == loose.tiles == whole.tiles == 12
     assert tight.stil_percent == loose.stil_percent == whole.stil_percent
+    assert "outside the slide" in loose.notes()[-1]
     assert loose.bed_area_mm2 == pytest.approx(3072 * 2560 / 4e6)
 
 
@@ -146,6 +148,11 @@ def test_fluorescence_and_gray_pixels_are_not_scored(data, painted_picture, mode
     for path in (next(data.rglob("*.ndpi")), tmp_path / "gray.png"):
         with pytest.raises(BedError, match="no H&E tissue"):
             score_slide(path, WHOLE_TISSUE, mpp=0.23, model=model)
+
+
+def test_overriding_a_believable_pixel_size_is_noted(painted_slide, model):
+    notes = score_slide(painted_slide, WHOLE_TISSUE, mpp=1, model=model).notes()
+    assert "the file says 0.5" in notes[-1]
 
 
 def test_a_scan_coarser_than_the_training_is_refused(painted_slide, model):

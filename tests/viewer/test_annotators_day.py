@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import shapely
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtGui import QWheelEvent
+from qtpy.QtWidgets import QApplication
 
 from napari_weakstil.cohort.reading import Status
 from napari_weakstil.samples.writer import write_slide
-from tests.viewer.window import wait_until
+from tests.viewer.window import CONTROL, NO_BUTTON, NO_MODIFIER, wait_until
 
 CORNERS = [(600, 600), (1400, 600), (1400, 1900), (600, 1900)]
 
@@ -85,9 +87,19 @@ def test_blind_mode_shows_nothing_until_the_reader_has_scored(study, window, cho
     assert (panel.score.headline.text(), panel.score.histogram.weights.sum()) == ("Hidden", 0)
     assert not panel.score.report.isEnabled()
 
+    window.type_into(panel.reading.score, "5-10")
+    window.key(Qt.Key.Key_Return, CONTROL)
+    assert (panel.study.index, window.state.document.reading.status) == (0, Status.TO_DO)
+    panel.reading.score.clear()
+    wheel = QPointF(), QPointF(), QPoint(), QPoint(0, -120), NO_BUTTON, NO_MODIFIER
+    QApplication.sendEvent(
+        panel.reading.status, QWheelEvent(*wheel, Qt.ScrollPhase.NoScrollPhase, False)
+    )
+    assert window.state.document.reading.status is Status.TO_DO
+
     window.type_into(panel.reading.score, "40")
     assert np.isfinite(window.viewer.layers["sTIL heatmap"].data).any()
     choose(tmp_path)
     window.press(panel.score.report)
     wait_until(lambda: "Wrote" in panel.message.text())
-    assert "40% (read blind)" in (tmp_path / "case 1.report.html").read_text(encoding="utf-8")
+    assert "read blind</th><td>40%" in (tmp_path / "case 1.report.html").read_text(encoding="utf-8")

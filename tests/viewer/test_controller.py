@@ -175,9 +175,9 @@ def test_a_reading_is_blind_only_if_the_model_was_never_shown(controller):
     assert (state.score, state.tile_map, score_words(state).headline) == (None, None, "Hidden")
     controller.set_reading(stil_percent=30)
     assert controller.state.score
-    assert controller.state.document.reading.was_blind
     controller.set_reading(stil_percent=40)
-    assert not controller.state.document.reading.was_blind
+    reading = controller.state.document.reading
+    assert (reading.blind_stil_percent, reading.stil_percent) == (30, 40)
 
 
 def test_the_next_slide_is_embedded_ahead(controller, painted_picture, painted_slide):

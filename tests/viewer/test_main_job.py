@@ -111,6 +111,13 @@ def test_a_stray_click_or_an_abandoned_polygon_changes_nothing(window, painted_s
     window.hover((1300, 300))
     window.key(Qt.Key.Key_Escape)
     assert window.settle().bed == before
+    for corner in ((1100, 200), (1400, 200), (1400, 600)):
+        window.click(corner)
+    window.key(Qt.Key.Key_Z, CONTROL)
+    assert window.settle().bed == before
+    window.press(window.panel.bed.tools["direct"])
+    window.key(Qt.Key.Key_3)
+    assert window.settle().bed == before
     assert window.panel.canvas.bed.layer.nshapes == 1
 
 
@@ -122,7 +129,7 @@ def test_hover_hide_and_switch_the_heatmap(window, tissue_slide):
     readout = window.viewer.canvas.overlays.text
     assert readout.text.startswith(f"Tile sTIL%: {score.tile_map.tile_percent[0]:.0f}%")
     window.hover((200, 200))
-    assert not readout.visible
+    assert readout.text == "Tile sTIL%"
 
     layer = window.viewer.layers["sTIL heatmap"]
     assert layer.colorbar.visible

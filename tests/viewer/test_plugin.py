@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -10,10 +11,13 @@ import shapely
 from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
 from qtpy.QtGui import QDropEvent
 from qtpy.QtWidgets import QTextBrowser
+from superqt.utils._ensure_thread import CallCallable
 
 from napari_weakstil import WHOLE_TISSUE, TumorBed, read_bed, write_bed
 from napari_weakstil.cohort.work import WorkFile
 from napari_weakstil.samples.writer import write_slide
+from napari_weakstil.viewer.reader import panel_of
+from napari_weakstil.viewer.widgets.panel import Panel
 from tests.viewer.window import LEFT, NO_MODIFIER, pause
 
 BED = TumorBed((shapely.box(100, 100, 1400, 900),))
@@ -97,6 +101,32 @@ def test_removing_the_panel_stops_the_run_and_frees_the_slide(window, painted_sl
     assert window.state.score is None
     assert [layer.name for layer in window.viewer.layers] == [painted_slide.name]
     assert WorkFile(slide).claim()
+
+
+def test_the_plugins_menu_toggles_the_one_panel_and_blind_mode_outlives_it(window):
+    main_window = window.panel.window()
+    window.controller.configure(blind=True)
+    (action,) = (a for a in window.viewer.window.plugins_menu.actions() if "sTIL" in a.text())
+    action.trigger()
+    assert main_window.findChildren(Panel) == [window.panel]
+    window.viewer.window.remove_dock_widget(window.panel)
+    window.panel = panel_of(window.viewer)
+    assert window.panel.controller.state.settings.blind
+
+
+def test_slices_reach_the_window_without_a_qobject_on_their_thread(
+    window, painted_slide, monkeypatch
+):
+    made_on = []
+    create = CallCallable.__init__
+    monkeypatch.setattr(
+        CallCallable,
+        "__init__",
+        lambda *a, **k: made_on.append(threading.current_thread()) or create(*a, **k),
+    )
+    window.open(painted_slide)
+    assert set(made_on) <= {threading.main_thread()}
+    assert window.viewer.screenshot(flash=False)[..., :3].mean() > 80
 
 
 def test_the_panel_fits_a_laptop_and_shows_the_model_card(window):

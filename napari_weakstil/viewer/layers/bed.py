@@ -1,5 +1,6 @@
 """The bed as a Shapes layer. The layer is only a view: each finished edit becomes a new bed."""
 
+import string
 from enum import StrEnum
 
 import numpy as np
@@ -38,6 +39,9 @@ class BedLayer:
         self.role, self.exclusion_name = Role.ADD, "other"
         self.layer = Shapes(ndim=2, name="Tumor bed", opacity=1, **vector_placement(slide))
         self.layer.current_face_color = "transparent"
+        # napari's digits switch modes and delete shapes; here they are a score typed astray.
+        for digit in string.digits:
+            self.layer.bind_key(digit, lambda _: None, overwrite=True)
         self.layer.events.data.connect(self._on_event)
         self.layer.events.features.connect(self._on_event)
 
@@ -47,6 +51,7 @@ class BedLayer:
         self._shown, self._rings = bed, editing.rings_of(bed)
         # After a dragged vertex the layer is right already, and keeps its selection.
         if not force and self._drawn_as([ring.handles for ring in self._rings]):
+            self.prepare_tool()
             return
         with (
             self.layer.events.data.blocker(self._on_event),
@@ -66,6 +71,12 @@ class BedLayer:
                 )
         self._is_drawing = False
         self.prepare_tool()
+
+    def drop_unfinished_shape(self) -> bool:
+        if self._shown is None or self.layer.nshapes <= len(self._rings):
+            return False
+        self.show(self._shown, force=True)
+        return True
 
     def prepare_tool(self) -> None:
         """Color the next shape by its role, and show all handles while they can be dragged."""

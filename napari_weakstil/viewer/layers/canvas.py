@@ -86,6 +86,10 @@ class Canvas:
             role=role, tool=self.tool if self.tool.startswith("add_") else "add_polygon_lasso"
         )
 
+    def undo(self) -> None:
+        if not (self.bed and self.bed.drop_unfinished_shape()):
+            self.controller.undo()
+
     def fly_to(self, bounds_px: Sequence[float], margin: float = 0.1) -> None:
         if self._slide:
             left, top, right, bottom = np.array(bounds_px) * world_per_px(self._slide)
@@ -116,15 +120,15 @@ class Canvas:
         if self.heatmap:
             self.heatmap.style(self.shows_heatmap, self.opacity)
             if not is_starting:
-                self.heatmap.show(state.tile_map, self.heatmap_kind, not state.paper_method)
+                self.heatmap.show(state.tile_map, self.heatmap_kind, state.paper_method)
         tile_map = state.tile_map if self.shows_edge_tiles else None
         if not is_starting and self._outlined.get("Edge tiles") is not tile_map:
             boxes = tile_map.grid.boxes(tile_map.tiles[tile_map.is_edge]) if tile_map else []
             self._outline("Edge tiles", tile_map, boxes)
         if self._outlined.get("Suggested bed", ()) is not state.suggestion:
             self._outline("Suggested bed", state.suggestion, state.suggestion)
-        if state.is_hidden:
-            self.viewer.canvas.overlays.text.visible = False
+        if not is_starting:
+            self._label()
 
     def _build(self, state: State) -> None:
         self._clear()
@@ -225,9 +229,14 @@ class Canvas:
             self.set_view(tool=self.bed.layer.mode)
 
     def _on_hover(self, _: napari.Viewer, event: Any) -> None:
-        text = self.heatmap.describe(event.position) if self.heatmap else ""
-        overlay = self.viewer.canvas.overlays.text
-        overlay.text, overlay.visible, overlay.box = text, bool(text), True
+        self._label(self.heatmap.describe(event.position) if self.heatmap else "")
+
+    def _label(self, value: str = "") -> None:
+        """The value under the mouse, or else what the colors stand for."""
+        is_shown = self.shows_heatmap and bool(self.controller.state.tile_map)
+        text, overlay = value or str(self.heatmap_kind), self.viewer.canvas.overlays.text
+        if (overlay.text, overlay.visible) != (text, is_shown):
+            overlay.text, overlay.visible, overlay.position = text, is_shown, "top_left"
 
     def _fit_line_widths(self) -> None:
         """napari's lines have a width on the slide; a reader wants one on the screen."""

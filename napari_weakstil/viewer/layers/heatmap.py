@@ -36,13 +36,13 @@ class HeatmapLayer:
         )
         self.layer.events.contrast_limits.connect(self._keep_scale)
 
-    def show(self, tile_map: TileMap | None, kind: HeatmapKind, mark_little_stroma: bool) -> None:
-        if self._shown == (tile_map, kind, mark_little_stroma):
+    def show(self, tile_map: TileMap | None, kind: HeatmapKind, as_in_paper: bool) -> None:
+        if self._shown == (tile_map, kind, as_in_paper):
             return
-        self._shown = tile_map, kind, mark_little_stroma
+        self._shown = tile_map, kind, as_in_paper
         rows, columns = self._shape
         self.layer.data = (
-            heatmap(tile_map, kind, mark_little_stroma)[:rows, :columns]
+            heatmap(tile_map, kind, as_in_paper)[:rows, :columns]
             if tile_map
             else np.full((1, 1), np.nan, np.float32)
         )

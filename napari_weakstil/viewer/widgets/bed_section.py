@@ -49,7 +49,7 @@ class BedSection(QWidget):
         self.exclusion_name = QComboBox()
         self.exclusion_name.addItems(EXCLUSION_NAMES)
         self.exclusion_name.textActivated.connect(self._exclude_as)
-        self.undo = parts.button("Undo", controller.undo, "Ctrl+Z")
+        self.undo = parts.button("Undo", canvas.undo, "Ctrl+Z")
         self.redo = parts.button("Redo", controller.redo, "Ctrl+Shift+Z")
         self.import_button = parts.button("Import…", self._import, "An outline from another tool")
         self.export_button = parts.button("Export…", self._export, "As GeoJSON for QuPath")
@@ -102,6 +102,7 @@ class BedSection(QWidget):
             made.setChecked(tool == self._canvas.tool)
         for role, made in self.roles.items():
             made.setChecked(role is self._canvas.role and self._canvas.tool.startswith("add_"))
+        self.exclusion_name.setCurrentText(self._canvas.exclusion_name)
         self.undo.setEnabled(bool(document and document.history.past))
         self.redo.setEnabled(bool(document and document.history.future))
         self.export_button.setEnabled(bool(document and document.bed.regions))

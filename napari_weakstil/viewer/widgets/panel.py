@@ -1,23 +1,24 @@
 """The plugin's dock widget: slide, bed and score, from top to bottom."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import napari
-from qtpy.QtCore import QEvent, QObject, Qt, Signal
+from qtpy.QtCore import QEvent, Qt
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QApplication, QFrame, QScrollArea, QWidget
 
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.exports import Exports
-from napari_weakstil.viewer.layers.bed import Role
 from napari_weakstil.viewer.layers.canvas import Canvas
+from napari_weakstil.viewer.mailbox import Mailbox, deliver_slices_safely
 from napari_weakstil.viewer.reader import is_outline
+from napari_weakstil.viewer.state import Settings
 from napari_weakstil.viewer.study import Study
 from napari_weakstil.viewer.widgets import parts
 from napari_weakstil.viewer.widgets.bed_section import BedSection
+from napari_weakstil.viewer.widgets.keys import InputGuard, key_actions
 from napari_weakstil.viewer.widgets.lesson_section import LessonSection
 from napari_weakstil.viewer.widgets.reading_section import ReadingSection
 from napari_weakstil.viewer.widgets.review_section import ReviewSection
@@ -28,23 +29,8 @@ from napari_weakstil.viewer.widgets.worklist import Worklist
 
 WIDTH_PX = 370
 
-
-class _Mailbox(QObject):
-    """Runs functions from other threads on the window's thread."""
-
-    _arrived = Signal(object)
-
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
-        self._arrived.connect(self._run, Qt.ConnectionType.QueuedConnection)
-
-    def post(self, action: Callable[[], object]) -> None:
-        # The window may have been destroyed since the job last looked.
-        with suppress(RuntimeError):
-            self._arrived.emit(action)
-
-    def _run(self, action: Callable[[], object]) -> None:
-        action()
+# Closing and reopening the panel must not end blind mode.
+_last_settings: WeakKeyDictionary[napari.Viewer, Settings] = WeakKeyDictionary()
 
 
 class Panel(QWidget):
@@ -54,7 +40,8 @@ class Panel(QWidget):
         self.setAcceptDrops(True)
         # napari hands plugins a proxy, through which no layer is ever identical to itself.
         viewer = self._viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
-        controller = self.controller = Controller(_Mailbox(self).post)
+        deliver_slices_safely(viewer)
+        controller = self.controller = Controller(Mailbox(self).post, _last_settings.get(viewer))
         self.study, self.exports = Study(controller), Exports(controller)
         self.canvas = Canvas(viewer, controller, self)
         self.worklist: Worklist | None = None
@@ -80,13 +67,18 @@ class Panel(QWidget):
         notice = parts.Text(
             "For research only; not for diagnosis.", "color: #8d949e; padding-left: 6px;"
         )
-        parts.fill(self, self.message, self.scroll, notice)
-        self.layout().setStretch(1, 1)
+        # Messages go last, so that they never move a button from under the mouse.
+        parts.fill(self, self.scroll, self.message, notice)
+        self.layout().setStretch(0, 1)
 
         controller.changed.connect(self._show_state)
         self.canvas.view_changed.connect(self._show_state)
         self.study.listed.connect(self._show_worklist)
-        self._keys = self._bind_keys()
+        self._keys = key_actions(self.canvas, self.study)
+        for key, action in self._keys.items():
+            viewer.bind_key(key, lambda _, action=action: action(), overwrite=True)
+        self.study.may_leave = self.reading.enter_score
+        InputGuard(self.scroll)
         self._is_closed = False
         self.stop = partial(_stop, controller, self.study, self.exports, self.review)
         self.destroyed.connect(lambda *_, stop=self.stop: stop())
@@ -130,11 +122,12 @@ class Panel(QWidget):
         if self._is_closed:
             return
         self._is_closed = True
+        _last_settings[self._viewer] = self.controller.state.settings
         self.stop()
         self.canvas.close()
         for key in self._keys:
             self._viewer.bind_key(key, None, overwrite=True)
-        if self.worklist:
+        if self.worklist and self.worklist.parent():
             self.worklist.setEnabled(False)
             self.worklist.parent().hide()
 
@@ -148,40 +141,14 @@ class Panel(QWidget):
             section.show_state(state)
 
     def _show_worklist(self) -> None:
-        if self.worklist:
+        self.worklist = self.worklist or Worklist(self.study, self.exports)
+        if self.worklist.parent():
             self.worklist.parent().show()
         else:
-            self.worklist = Worklist(self.study, self.exports)
             self._viewer.window.add_dock_widget(
                 self.worklist, name="Worklist", area="left", add_vertical_stretch=False
             )
         self.reading.fold.expand(animate=False)
-
-    def _bind_keys(self) -> list[str]:
-        canvas, study = self.canvas, self.study
-        actions: dict[str, Callable[[], object]] = {
-            "H": lambda: canvas.set_view(shows_heatmap=not canvas.shows_heatmap),
-            "Q": partial(canvas.set_role, Role.ADD),
-            "W": partial(canvas.set_role, Role.CUT),
-            "C": partial(canvas.set_role, Role.EXCLUDE),
-            "Home": canvas.land,
-            "Control-Z": self.controller.undo,
-            "Control-Shift-Z": self.controller.redo,
-            "Control-Y": self.controller.redo,
-            "PageDown": partial(study.step, 1),
-            "PageUp": partial(study.step, -1),
-            "N": partial(study.step, 1),
-            "Shift-N": partial(study.step, -1),
-            "Control-Enter": study.finish_slide,
-        }
-        for key, action in actions.items():
-            self._viewer.bind_key(key, partial(self._on_key, action), overwrite=True)
-        return list(actions)
-
-    def _on_key(self, action: Callable[[], object], _: napari.Viewer) -> None:
-        # A score that is typed but not yet entered belongs to this slide.
-        self.reading.score.clearFocus()
-        action()
 
 
 def _stop(

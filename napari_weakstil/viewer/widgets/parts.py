@@ -102,7 +102,11 @@ def ask_folder(parent: QWidget, title: str, start: Path | None) -> Path | None:
 
 def ask_new_file(parent: QWidget, title: str, proposal: Path) -> Path | None:
     name, _ = QFileDialog.getSaveFileName(parent, title, str(proposal), f"*{proposal.suffix}")
-    return Path(name) if name else None
+    if not name:
+        return None
+    # The dialog asked about replacing only the name as typed.
+    completed = Path(name + proposal.suffix)
+    return Path(name) if Path(name).suffix or completed.exists() else completed
 
 
 def _boxed(kind: type[QBoxLayout], widgets: Iterable[QWidget]) -> QWidget:

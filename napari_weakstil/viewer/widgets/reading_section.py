@@ -14,7 +14,7 @@ class ReadingSection(QWidget):
         self._controller = controller
         self._shown: tuple[object, float | None] | None = None
         self.score = QLineEdit(placeholderText="Your sTIL%")
-        self.score.editingFinished.connect(self._enter_score)
+        self.score.editingFinished.connect(self.enter_score)
         self.status = QComboBox()
         self.status.addItems(list(Status))
         self.status.textActivated.connect(lambda text: controller.set_reading(status=Status(text)))
@@ -42,18 +42,19 @@ class ReadingSection(QWidget):
         if state.is_hidden and not self.fold.isExpanded():
             self.fold.expand(animate=False)
 
-    def _enter_score(self) -> None:
+    def enter_score(self) -> bool:
+        """False, and the text stays, if it is no percentage."""
         if not self.score.isModified():
-            return
-        self.score.setModified(False)
+            return True
         text = self.score.text().strip()
         try:
             percent = parts.parse_number(text) if text else None
             if percent is not None and not 0 <= percent <= 100:
                 raise ValueError(text)
         except ValueError:
-            self._shown = None
             self._controller.fail(f"'{text}' is not a percentage. Type a number from 0 to 100.")
-        else:
-            self._controller.set_reading(stil_percent=percent)
+            return False
+        self.score.setModified(False)
+        self._controller.set_reading(stil_percent=percent)
         self.score.clearFocus()
+        return True

@@ -46,12 +46,12 @@ class ReviewSection(QWidget):
     def show_state(self, state: State) -> None:
         self.outline_edges.setChecked(self._canvas.shows_edge_tiles)
         score = state.score if self.fold.isExpanded() else None
+        self.figures.say(_figures(score, state.paper_method) if score else "")
         if score is self._shown:
             return
         self._shown = score
         self.worker.cancel()
         self._fill({})
-        self.figures.say(_figures(score) if score else "")
         if score:
 
             def read(task: Task) -> None:
@@ -73,10 +73,14 @@ class ReviewSection(QWidget):
         self._canvas.fly_to(bounds, margin=0.3)
 
 
-def _figures(score: SlideScore) -> str:
+def _figures(score: SlideScore, as_in_paper: bool) -> str:
     lines = [f"{score.edge_tiles:,} of {score.tiles:,} tiles are edge tiles."]
     if score.edge_tiles and (without := score.without_edge_tiles_percent) is not None:
-        lines.append(f"With them {score.stil_percent:.1f}%, without them {without:.1f}%.")
+        with_them, tile_map = score.stil_percent, score.tile_map
+        if as_in_paper:
+            with_them = score.tile_mean_percent
+            without = float(tile_map.tile_percent[~tile_map.is_edge].mean())
+        lines.append(f"With them {with_them:.1f}%, without them {without:.1f}%.")
     if score.detectil_percent is not None:
         lines.append(f"Tumor-bed TIL% (DetecTIL's formula): {score.detectil_percent:.1f}%")
     return "\n".join(lines)

@@ -29,6 +29,7 @@ class PixelSizeField(QWidget):
             self._controller.fail("Type the pixel size as a number of µm, such as 0.25.")
         else:
             self.field.clear()
+            self.field.clearFocus()
             self._controller.set_pixel_size(mpp)
 
 
@@ -64,6 +65,9 @@ class SlideSection(QWidget):
         self.name.setToolTip(str(slide.path) if slide else "")
         self.caption.say(state.caption)
         self.question.say(question)
+        if question and self.pixel_size.isHidden():
+            self.pixel_size.show()
+            self.pixel_size.field.setFocus()
         self.pixel_size.setVisible(bool(question))
 
     def _start(self) -> Path | None:

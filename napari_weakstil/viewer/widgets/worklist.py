@@ -24,7 +24,7 @@ class Worklist(QWidget):
         self.problems = parts.Text(style=parts.WARNING_STYLE)
         self.only_problems = QCheckBox("Only slides with problems")
         self.only_problems.clicked.connect(lambda: self._show_entries(range(len(study.entries))))
-        self.slides = QListWidget(uniformItemSizes=True)
+        self.slides = QListWidget(uniformItemSizes=True, spacing=2)
         self.slides.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.slides.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.slides.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -65,7 +65,7 @@ class Worklist(QWidget):
         statuses = Counter(entry.status for entry in entries)
         counts = [f"{statuses[status]:,} {status}" for status in Status if statuses[status]]
         checking = [f"{statuses[None]:,} being checked"] if statuses[None] else []
-        self.summary.say(f"{len(entries):,} slides: {', '.join(counts + checking)}")
+        self.summary.say(f"Slides: {', '.join(counts + checking)}")
         problems = Counter(problem for entry in entries for problem in entry.problems)
         self.problems.say("\n".join(f"{name.capitalize()}: {n:,}" for name, n in problems.items()))
         self.only_problems.setVisible(bool(problems) or self.only_problems.isChecked())
