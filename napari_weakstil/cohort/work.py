@@ -16,7 +16,6 @@ import shapely
 from pydantic import BaseModel
 
 from napari_weakstil.bed.formats.qupath import write_bed
-from napari_weakstil.bed.geometry import Area, polygons_of
 from napari_weakstil.bed.tumor_bed import Exclusion, TumorBed
 from napari_weakstil.cohort.reading import Reading
 from napari_weakstil.errors import StorageError
@@ -26,8 +25,8 @@ from napari_weakstil.storage import APP_NAME, write_text
 
 WORK_FORMAT_VERSION = 1
 
-_Polygons = list[list[list[list[float]]]]
-"""The coordinates of a GeoJSON MultiPolygon."""
+_HexWkb = str
+"""Exact, and fast enough to save 50,000 vertices at every keystroke."""
 
 
 def work_folder() -> Path:
@@ -53,7 +52,7 @@ class Work:
 
 class _StoredExclusion(BaseModel):
     name: str
-    polygons: _Polygons
+    area: _HexWkb
 
 
 class _StoredWork(BaseModel):
@@ -62,7 +61,7 @@ class _StoredWork(BaseModel):
     saved: datetime
     given_mpp: float | None
     whole_tissue: bool
-    regions: list[_Polygons]
+    regions: list[_HexWkb]
     exclusions: list[_StoredExclusion]
     imported_bed: str | None
     imported_files: tuple[Path, ...]
@@ -104,13 +103,15 @@ class WorkFile:
                 )
             stored = _StoredWork.model_validate(fields)
             bed = TumorBed(
-                tuple(_area(region) for region in stored.regions),
-                tuple(Exclusion(_area(each.polygons), each.name) for each in stored.exclusions),
+                tuple(shapely.from_wkb(region) for region in stored.regions),
+                tuple(
+                    Exclusion(shapely.from_wkb(each.area), each.name) for each in stored.exclusions
+                ),
                 stored.whole_tissue,
             )
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, shapely.GEOSException) as error:
             raise StorageError(
                 f"The saved work on {self._slide.path.name} cannot be read from {self.path}. "
                 "Restore that file from a backup, or move it away to start afresh."
@@ -120,15 +121,15 @@ class WorkFile:
         )
 
     def save(self, work: Work) -> None:
-        stored = _StoredWork.model_construct(
+        stored = _StoredWork(
             format_version=WORK_FORMAT_VERSION,
             slide=str(self._slide.path),
             saved=datetime.now(UTC),
             given_mpp=work.given_mpp,
             whole_tissue=work.bed.whole_tissue,
-            regions=[_coordinates(region) for region in work.bed.regions],
+            regions=[region.wkb.hex() for region in work.bed.regions],
             exclusions=[
-                _StoredExclusion.model_construct(name=each.name, polygons=_coordinates(each.area))
+                _StoredExclusion(name=each.name, area=each.area.wkb.hex())
                 for each in work.bed.exclusions
             ],
             imported_bed=work.imported_bed,
@@ -142,15 +143,3 @@ class WorkFile:
         if bed.regions:
             path = self.path.with_suffix(f".replaced-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.geojson")
             write_bed(TumorBed(bed.regions, bed.exclusions), path, self._slide)
-
-
-def _coordinates(area: Area) -> _Polygons:
-    return [
-        [shapely.get_coordinates(ring).tolist() for ring in shapely.get_rings(polygon)]
-        for polygon in polygons_of(area)
-    ]
-
-
-def _area(polygons: _Polygons) -> Area:
-    parts = [shapely.Polygon(outer, holes) for outer, *holes in polygons]
-    return parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts)

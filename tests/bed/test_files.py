@@ -109,6 +109,7 @@ def test_classes_are_never_merged_unasked_but_exclusions_are_cut_out(tmp_path, s
     "content",
     [
         KATHER,
+        "Y_base,X_base\n0,0\n0,10\n10.5,10\n10.5,0\nY_base,X_base\n0,20\n0,30\n10,30\n",
         KATHER.replace("\n", "\r\n\r\n").upper().encode("utf-8-sig"),
         "Bed, März\n,\n".encode("cp1252") + KATHER.encode(),
         KATHER.replace(",", ";").replace(".", ","),
@@ -212,6 +213,7 @@ def test_a_bad_mask_names_its_fault(tmp_path, slide, pixels, cause):
         ("", "empty"),
         ('{"type": "Point", "coordinates": [1, 2]}', "no shape"),
         ('{"type": "Polygon", "coordinates": [[[0, 0], [NaN, 1], [1, 1]]]}', "not a number"),
+        ('{"type": "polygon", "coordinates": []}', "'polygon' is not"),
         ("[" * 100_000, "not a readable"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><Annotations>&b;</Annotations>', "Entities"),
         ("X_base;Y_base\n1,234;5\n", "line 2 is ambiguous"),

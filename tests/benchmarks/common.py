@@ -41,13 +41,13 @@ def tissue_slide(path, size_px, mpp, layout="rgb"):
     )
 
 
-def round_bed(tiles, tile_px, vertices=64, center_px=None):
+def round_bed(tiles, tile_px, vertices=64):
     """A wavy disk with about the area of so many tiles."""
     radius = (tiles / np.pi) ** 0.5 * tile_px
     angles = np.linspace(0, 2 * np.pi, vertices, endpoint=False)
     spokes = radius * (1 + 0.02 * np.sin(9 * angles) + 0.002 * np.sin(700 * angles))
     points = np.column_stack([np.cos(angles), np.sin(angles)]) * spokes[:, None]
-    return TumorBed((shapely.Polygon(points + (center_px or 1.05 * radius)),))
+    return TumorBed((shapely.Polygon(points + 1.05 * radius),))
 
 
 def run(command, *arguments, cache=None):

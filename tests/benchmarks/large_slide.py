@@ -78,9 +78,7 @@ def main():
         wait_until(lambda: not window.state.is_busy, seconds=3600)
         watch.report(f"Scoring {window.state.score.tiles:,} tiles")
         for vertices in (64, 50_000):
-            controller.edit_bed(
-                round_bed(9900, 696, vertices, center_px=window.bed.area.centroid.coords[0])
-            )
+            controller.edit_bed(round_bed(10_000, 696, vertices))
             window.settle()
             print(f"Edit to score shown, {vertices:,} vertices: {_median_edit_ms(window):.0f} ms")
         window.close()

@@ -19,12 +19,20 @@ from tests.bed.strategies import areas
 from tests.slides import write_aperio
 
 BED = TumorBed((shapely.box(0, 0, 1000, 1000),))
+REGION = (
+    "01030000000100000004000000000000000000000000000000000000000000000000002240000000"
+    "00000000000000000000002240000000000000224000000000000000000000000000000000"
+)
+HOLE = (
+    "01030000000100000004000000000000000000144000000000000000000000000000002240000000"
+    "00000000000000000000002240000000000000104000000000000014400000000000000000"
+)
 VERSION_1 = """{"format_version": 1, "slide": "a.svs", "saved": "2027-01-02T10:00:00Z",
-"given_mpp": 0.5, "whole_tissue": false, "regions": [[[[[0, 0], [9, 0], [9, 9], [0, 0]]]]],
-"exclusions": [{"name": "DCIS", "polygons": [[[[5, 0], [9, 0], [9, 4], [5, 0]]]]}],
+"given_mpp": 0.5, "whole_tissue": false, "regions": ["REGION"],
+"exclusions": [{"name": "DCIS", "area": "HOLE"}],
 "imported_bed": null, "imported_files": ["a.xml"],
 "reading": {"status": "unsure", "comment": "é", "stil_percent": 15,
-"blind_stil_percent": 10, "model_seen": true}}"""
+"blind_stil_percent": 10, "model_seen": true}}""".replace("REGION", REGION).replace("HOLE", HOLE)
 
 
 @given(st.lists(areas, max_size=3), st.lists(areas, max_size=2), st.text(max_size=20))

@@ -19,6 +19,7 @@ from napari_weakstil.storage import write_text
 BED_RGB = (0, 200, 255)
 EXCLUSION_RGB = (255, 110, 0)
 
+_WITHOUT_AREA = ("Point", "MultiPoint", "LineString", "MultiLineString")
 _DETECTIONS = ("detection", "cell", "tile", "PathDetectionObject", "PathCellObject")
 
 
@@ -76,13 +77,15 @@ def _features(document: Any) -> Iterator[dict[str, Any]]:
 
 def _areas(geometry: dict[str, Any] | None) -> Iterator[Area]:
     match geometry:
-        case {"type": "Polygon", "coordinates": [outer, *holes]}:
-            yield area_with_holes(outer, holes)
+        case {"type": "Polygon", "coordinates": rings}:
+            yield area_with_holes(rings[0] if rings else [], rings[1:])
         case {"type": "MultiPolygon", "coordinates": polygons}:
             yield from (area_with_holes(outer, holes) for outer, *holes in polygons)
         case {"type": "GeometryCollection", "geometries": members}:
             for member in members:
                 yield from _areas(member)
+        case {"type": kind} if kind not in _WITHOUT_AREA:
+            raise ValueError(f"'{kind}' is not a kind of GeoJSON geometry with coordinates")
 
 
 def _classification(properties: dict[str, Any]) -> str | None:

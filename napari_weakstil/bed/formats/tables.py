@@ -11,7 +11,7 @@ from napari_weakstil.bed.geometry import ellipse_in, ring_area
 from napari_weakstil.bed.outline import UNCLASSIFIED, Shape, class_of
 from napari_weakstil.slide.base import Slide
 
-_HEADER = re.compile(r"""["' ]*([,;\t|])["' ]*(y_base|axis-1)\b""", re.IGNORECASE)
+_HEADER = re.compile(r"\b(x_base|y_base|axis-0|axis-1)[\"' ]*([,;\t|])", re.IGNORECASE)
 
 _Row = dict[str, str]
 
@@ -44,10 +44,10 @@ def _sections(text: str) -> list[list[_Row]]:
         raise ValueError("it has neither X_base and Y_base columns nor napari's axis columns")
     sections: list[list[_Row]] = []
     names: list[str] = []
-    table = csv.reader(text.splitlines(), delimiter=header[1], skipinitialspace=True)
+    table = csv.reader(text.splitlines(), delimiter=header[2], skipinitialspace=True)
     for row in table:
         cells = [cell.strip() for cell in row]
-        if header[2].lower() in (cell.lower() for cell in cells):
+        if header[1].lower() in (cell.lower() for cell in cells):
             names = [cell.lower() for cell in cells]
             sections.append([])
         elif names and any(cells):
