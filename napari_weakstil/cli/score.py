@@ -32,6 +32,7 @@ def score(
 ) -> None:
     """Score slides without a window."""
     source = BedSource(bed, beds, whole_tissue, classes)
+    from napari_weakstil.cohort.work import WorkFile
     from napari_weakstil.model.file import load_model
     from napari_weakstil.scoring.api import score_slide
     from napari_weakstil.scoring.export import result_fields, write_results
@@ -51,7 +52,8 @@ def score(
                 on_progress=lambda progress: show(progress.done_tiles, progress.total_tiles),
             )
         if out:
-            write_results(result, out, cutoff)
+            work = WorkFile(slide).load()
+            write_results(result, out, cutoff, work.reading.findings() if work else None)
         fields = result_fields(result, cutoff) | {"slide": str(path)}
         print_result(fields, _summary(result, cutoff), as_json)
 

@@ -52,7 +52,10 @@ class Embedder:
 
     def _batch(self, tiles: Tensor) -> Embedding:
         count = len(tiles)
-        tiles = tiles.to(self.device, non_blocking=True)
+        # The CPU resizes uint8 directly and fast; CUDA is faster still, on floats.
+        if self.device.type != "cuda":
+            tiles = self._resized(tiles)
+        tiles = tiles.to(self.device)
         # cuDNN plans anew for each batch size, which takes longer than the padding does.
         if self.device.type == "cuda" and count < self.batch_size:
             tiles = torch.cat([tiles, tiles[:1].expand(self.batch_size - count, -1, -1, -1)])
@@ -60,7 +63,7 @@ class Embedder:
         return Embedding(features[:count].cpu().numpy(), tissue[:count].cpu().numpy())
 
     def _embed(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
-        rgb = self._resize(tiles)
+        rgb = self._resized(tiles.float()).clamp_(0, 255)
         tissue = tissue_mask(functional.adaptive_avg_pool2d(rgb, _TISSUE_PX).contiguous()).float()
         tissue *= tissue.mean((1, 2), keepdim=True) >= _MIN_TILE_TISSUE_SHARE
         cell_tissue = functional.adaptive_avg_pool2d(tissue, CELLS_PER_TILE)
@@ -78,11 +81,7 @@ class Embedder:
         output = self._network(normalized.to(self._dtype, memory_format=torch.channels_last))
         return self._network.features(output, tissue)
 
-    def _resize(self, tiles: Tensor) -> Tensor:
+    def _resized(self, tiles: Tensor) -> Tensor:
         if tiles.shape[-1] == self.spec.input_px:
-            return tiles.float()
-        # Only the CPU resizes uint8 directly, and there it is much the faster way.
-        if self.device.type != "cpu":
-            tiles = tiles.float()
-        resized = functional.interpolate(tiles, self.spec.input_px, mode="bicubic", antialias=True)
-        return resized.float().clamp_(0, 255)
+            return tiles
+        return functional.interpolate(tiles, self.spec.input_px, mode="bicubic", antialias=True)

@@ -1,5 +1,6 @@
 """Read, embed and cache tiles, with reading ahead of the network in other threads."""
 
+import os
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -44,10 +45,15 @@ def warm_up(encoder: Encoder, device: torch.device) -> None:
     noise = torch.randint(256, (1, side, side, 3), generator=generator, dtype=torch.uint8)
     with _explained(device):
         embedder(noise.permute(0, 3, 1, 2))
-        if device.type == "cuda":
+        if _decodes_on(device):
             from napari_weakstil.slide.cuda_tiles import warm_up_decoder
 
             warm_up_decoder(device)
+
+
+def _decodes_on(device: torch.device) -> bool:
+    """Only on request, until its tests have passed on a GPU."""
+    return device.type == "cuda" and os.environ.get("WEAKSTIL_GPU_DECODE") == "1"
 
 
 @contextmanager
@@ -122,7 +128,7 @@ class Pipeline:
 
     def _new_reader(self) -> TileReader:
         arguments = self.slide, self.grid.tile_px, self.encoder.spec.input_px
-        if self.device.type != "cuda":
+        if not _decodes_on(self.device):
             return TileReader(*arguments)
         from napari_weakstil.slide.cuda_tiles import CudaTileReader
 

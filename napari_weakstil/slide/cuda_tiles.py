@@ -1,5 +1,6 @@
 """Decode a block of tiles on the GPU, where reading would otherwise starve the network."""
 
+import threading
 from contextlib import suppress
 
 import numpy as np
@@ -29,9 +30,23 @@ class CudaTileReader(TileReader):
         super().__init__(slide, tile_px, wanted_px)
         self._device = device
         self._is_verified = False
+        self._thread = threading.local()
         self._stored = slide.stored_level(self._level) if isinstance(slide, ScannerSlide) else None
 
     def read(self, corners_px: NDArray[np.intp]) -> tuple[Tensor, NDArray[np.bool_]]:
+        if self._device.type != "cuda":
+            return self._read_block(corners_px)
+        # The decoder writes on a stream of its own, so its output must not be given memory that
+        # the network's queued kernels still use. Each stream has its own pool.
+        if not hasattr(self._thread, "stream"):
+            self._thread.stream = torch.cuda.Stream(self._device)
+        with torch.cuda.stream(self._thread.stream):
+            pixels, readable = self._read_block(corners_px)
+        self._thread.stream.synchronize()
+        pixels.record_stream(torch.cuda.default_stream(self._device))
+        return pixels, readable
+
+    def _read_block(self, corners_px: NDArray[np.intp]) -> tuple[Tensor, NDArray[np.bool_]]:
         if (stored := self._stored) and stored.is_jpeg:
             with suppress(ValueError, OSError, RuntimeError):
                 pixels = self._decode_block(stored, self._snapped(corners_px))
@@ -69,7 +84,7 @@ class CudaTileReader(TileReader):
         places = torch.from_numpy(np.stack([at_rows, at_columns])).to(
             self._device, non_blocking=True
         )
-        mosaic[:, places[0], :, places[1]] = decoded.view(3, -1, step, step).transpose(0, 1)
+        mosaic[:, places[0], :, places[1]] = decoded.reshape(3, -1, step, step).transpose(0, 1)
         mosaic = mosaic.view(3, rows * step, columns * step)
         origin = first * stored.tile_px
         width, height = (np.array([stored.width_px, stored.height_px]) - origin) // self._shrink

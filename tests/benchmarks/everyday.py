@@ -66,6 +66,9 @@ def worklist(bed, folder):
             study.open_folder(folder)
             wait_until(lambda: window.panel.worklist)
         wait_until(lambda: study.entries[-1].status)
+    window.settle()
+    # The longest is napari making the first slide's layers.
+    print(f"Second longest stall: {1000 * np.sort(np.diff(watch.turns))[-2]:.0f} ms")
     watch.report("2,000 slides, with the first one opened")
     window.close()
 

@@ -9,8 +9,10 @@ import shapely
 from PIL import Image
 from typer.testing import CliRunner
 
-from napari_weakstil import Exclusion, TumorBed, write_bed
+from napari_weakstil import Exclusion, TumorBed, open_slide, write_bed
 from napari_weakstil.cli.app import app
+from napari_weakstil.cohort.reading import Reading
+from napari_weakstil.cohort.work import Work, WorkFile
 from napari_weakstil.samples.writer import write_slide
 
 BED = TumorBed(
@@ -64,6 +66,12 @@ def test_score_prints_and_writes_one_number(painted_slide, bed, tmp_path):
         stored["provenance"]["model_sha256"],
     ):
         assert text in report
+
+
+def test_the_report_has_the_readers_saved_score(painted_slide, bed, tmp_path):
+    WorkFile(open_slide(painted_slide)).save(Work(reading=Reading(stil_percent=37.5)))
+    weakstil("score", painted_slide, "--bed", bed, "--out", tmp_path)
+    assert "<td>37.5%" in (tmp_path / "painted.report.html").read_text(encoding="utf-8")
 
 
 def test_a_failed_slide_does_not_stop_the_others(painted_slide, bed, tmp_path):

@@ -26,7 +26,15 @@ def plain_tile_map(slide, model):
     return table.tile_map(selection)
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.fixture(
+    params=[("cpu", "0"), *(pytest.param(("cuda", on), marks=DEVICES[1].marks) for on in "01")]
+)
+def device(request, monkeypatch):
+    name, decodes_on_gpu = request.param
+    monkeypatch.setenv("WEAKSTIL_GPU_DECODE", decodes_on_gpu)
+    return name
+
+
 @pytest.mark.parametrize(
     ("mpp", "layout", "downsamples"),
     [
