@@ -51,7 +51,7 @@ class Controller(Store):
         classes: Sequence[str] = (),
     ) -> None:
         """`outline` is the starting bed; it is passed over if the slide has saved work."""
-        if not self._may_leave():
+        if not self.may_leave():
             return
 
         def load(task: Task) -> None:
@@ -64,8 +64,12 @@ class Controller(Store):
 
         def arrived(case: Case, pyramid: list[da.Array]) -> None:
             document = self._show(case, pyramid)
-            if outline and document and not document.bed.is_defined and not document.imported_bed:
+            if not outline or not document:
+                return
+            if not document.bed.is_defined and not document.imported_bed:
                 self.import_bed(outline, classes)
+            elif document.is_editable and outline.absolute() not in document.imported_files:
+                self.tell(f"This is your saved bed. To use {outline.name} instead, import it.")
 
         def failed(message: str) -> None:
             # The last slide must not stay up under the name of this one.
@@ -76,7 +80,7 @@ class Controller(Store):
         self.update(opening=path, message="")
 
     def show_case(self, case: Case, pyramid: list[da.Array] | None = None) -> None:
-        if not self._may_leave():
+        if not self.may_leave():
             return
         self._files.cancel()
         document = self._show(case, pyramid or lazy_pyramid(case.slide))
@@ -104,7 +108,8 @@ class Controller(Store):
             self._edit(replace(document, slide=slide))
         return None
 
-    def _may_leave(self) -> bool:
+    def may_leave(self) -> bool:
+        """False, once, if the present slide has edits that cannot be saved."""
         if self.state.document and not self.state.is_saved:
             self.commit(self.state.document)
         if self.state.is_saved:

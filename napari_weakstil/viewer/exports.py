@@ -24,7 +24,7 @@ def refuse_overwriting(path: Path, imported: Sequence[Path]) -> None:
 
 
 class Exports:
-    """Call it on the window's thread. An export that has begun is finished, even on closing."""
+    """Call it on the window's thread. A report that has begun is finished even on closing."""
 
     def __init__(self, controller: Controller) -> None:
         self._controller = controller

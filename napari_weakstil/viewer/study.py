@@ -29,7 +29,7 @@ class Study:
         self.folder: Path | None = None
         self.entries: list[Entry] = []
         self.index = 0
-        self.may_leave: Callable[[], bool] = lambda: True
+        self.enter_typed_score: Callable[[], bool] = lambda: True
         """Takes in what is typed but not yet entered; False if it is not valid."""
         controller.runs.next_entry = self._next_entry
         controller.changed.connect(self._follow_document)
@@ -63,6 +63,8 @@ class Study:
                     task.deliver(partial(self._merge, checked))
                     checked, reported_at = {}, time.monotonic()
 
+        if not self._controller.may_leave():
+            return
         self._controller.close_slide()
         self.worker.submit(
             check, lambda e: self._controller.update(opening=None, message=e, message_is_error=True)
@@ -70,7 +72,7 @@ class Study:
         self._controller.update(opening=folder)
 
     def go_to(self, index: int) -> None:
-        if self.may_leave() and 0 <= index < len(self.entries):
+        if self.enter_typed_score() and 0 <= index < len(self.entries):
             entry = self.entries[index]
             self._controller.open(entry.path, entry.outline, entry.mpp, entry.classes)
             if self._controller.state.opening == entry.path:
@@ -82,7 +84,7 @@ class Study:
 
     def finish_slide(self) -> None:
         state = self._controller.state
-        if state.document and not state.opening and self.may_leave():
+        if state.document and not state.opening and self.enter_typed_score():
             self._controller.set_reading(status=Status.DONE)
             self.step(1)
 

@@ -8,10 +8,12 @@ import pytest
 import shapely
 from qtpy.QtCore import QPoint, QPointF, Qt
 from qtpy.QtGui import QWheelEvent
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from napari_weakstil.cohort.reading import Status
 from napari_weakstil.samples.writer import write_slide
+from napari_weakstil.viewer.layers.bed import Role
 from tests.viewer.window import CONTROL, NO_BUTTON, NO_MODIFIER, wait_until
 
 CORNERS = [(600, 600), (1400, 600), (1400, 1900), (600, 1900)]
@@ -74,6 +76,35 @@ def test_killed_midway_and_everything_is_there(study, window, choose, tmp_path):
     assert [row["status"] for row in rows] == ["done", "to do", "to do"]
     assert float(rows[2]["bed_area_mm2"]) == pytest.approx(0.25, rel=0.02)
     assert {path: path.read_bytes() for path in study.iterdir()} == files
+
+
+def test_an_outline_of_50_000_vertices_is_edited_with_the_mouse(study, window):
+    angles = np.linspace(0, 2 * np.pi, 50_000, endpoint=False)
+    radii = 600 + 30 * np.sin(12 * angles) + np.random.default_rng(0).uniform(-1, 1, len(angles))
+    points = np.column_stack([np.cos(angles), np.sin(angles)]) * radii[:, None] + (1500.123, 1300)
+    (study / "case 3.json").write_text(shapely.to_geojson(shapely.Polygon(points)))
+    window.open(study / "case 3.tiff", outline=study / "case 3.json")
+    handles = window.viewer.layers["Tumor bed"].data[0][:, ::-1]
+    window.move_point(handles[handles[:, 0].argmax()], (2250, 1350))
+    assert window.bed.area.bounds[2] == pytest.approx(2250, abs=4)
+    window.press(window.panel.bed.roles[Role.CUT])
+    window.lasso((900, 1300), 100)
+    kept = set(map(tuple, shapely.get_coordinates(window.bed.area)))
+    far = np.abs(points[:, 1] - 1300) > 250
+    assert set(map(tuple, points[far])) <= kept
+    assert not window.bed.area.contains(shapely.Point(960, 1300))
+
+
+def test_page_down_from_the_score_field_keeps_the_score_and_turns_the_slide(study, window):
+    window.panel.study.open_folder(study)
+    window.settle()
+    QTest.keyClicks(window.panel.reading.score, "12,5")
+    QTest.keyClick(window.panel.reading.score, Qt.Key.Key_PageDown)
+    window.settle()
+    assert (window.panel.study.index, window.panel.reading.score.text()) == (1, "")
+    window.key(Qt.Key.Key_PageUp)
+    window.settle()
+    assert window.state.document.reading.stil_percent == 12.5
 
 
 def test_blind_mode_shows_nothing_until_the_reader_has_scored(study, window, choose, tmp_path):

@@ -168,6 +168,13 @@ def test_the_same_outline_again_does_not_undo_corrections(controller, painted_sl
     assert controller.settle().score.bed == corrected
 
 
+def test_an_outline_that_is_passed_over_for_saved_work_is_named(controller, painted_slide):
+    controller.edit_bed(BED)
+    controller.open(painted_slide, painted_slide.with_name("new.geojson"))
+    assert controller.settle().score.bed == BED
+    assert "new.geojson" in controller.state.message
+
+
 def test_a_reading_is_blind_only_if_the_model_was_never_shown(controller):
     controller.configure(blind=True)
     controller.edit_bed(BED)

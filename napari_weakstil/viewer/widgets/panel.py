@@ -77,7 +77,7 @@ class Panel(QWidget):
         self._keys = key_actions(self.canvas, self.study)
         for key, action in self._keys.items():
             viewer.bind_key(key, lambda _, action=action: action(), overwrite=True)
-        self.study.may_leave = self.reading.enter_score
+        self.study.enter_typed_score = self.reading.enter_score
         InputGuard(self.scroll)
         self._is_closed = False
         self.stop = partial(_stop, controller, self.study, self.exports, self.review)
