@@ -44,6 +44,8 @@ def test_one_tile_in_the_last_full_column_at_three_zooms(window, painted_picture
             pause(200)
             shots.append(viewer.screenshot(flash=False)[..., :3].astype(int))
         bare, covered = shots
+        # The heatmap's label, which comes and goes with it.
+        covered[:50, :140] = bare[:50, :140]
         tissue = extent(bare[..., 0] - bare[..., 1] + bare[..., 2] - bare[..., 1] > 25)
         heat = extent(np.abs(covered - bare).sum(-1) > 30)
         expected = np.concatenate([window.on_screen(HOT[:2]), window.on_screen(HOT[2:])])
