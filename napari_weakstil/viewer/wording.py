@@ -1,5 +1,6 @@
 """The words for the score in each state. Only a finished run gets a plain number."""
 
+import math
 from dataclasses import dataclass
 
 from napari_weakstil.scoring.score import SlideScore
@@ -26,7 +27,7 @@ def score_words(state: State) -> ScoreWords:
     if isinstance(run, SlideScore):
         return _finished(run, state)
     if run and run.progress and (estimate := run.progress.estimate):
-        interval = f"{estimate.low_percent:.0f} to {estimate.high_percent:.0f}%"
+        interval = f"{math.floor(estimate.low_percent)} to {math.ceil(estimate.high_percent)}%"
         verdict = f"Provisional: the finished score is likely {interval}."
         return ScoreWords(f"≈ {estimate.percent:.0f}%", verdict)
     if run:
