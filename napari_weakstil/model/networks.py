@@ -19,13 +19,13 @@ class EncoderNetwork(nn.Module):
         # Importing timm takes seconds, which a slide that is already cached can do without.
         load_triton_apart()
         import timm
-        from timm.models import EfficientNetFeatures, MobileNetV3Features
+        from timm.models import EfficientNetFeatures
 
         self.trunk = timm.create_model(
             spec.architecture, pretrained=pretrained, features_only=True, out_indices=spec.stages
         )
-        # timm's EfficientNets and MobileNets keep and run the stages after the last one used.
-        if isinstance(self.trunk, EfficientNetFeatures | MobileNetV3Features):
+        # timm's EfficientNets keep and run the stages after the last one used.
+        if isinstance(self.trunk, EfficientNetFeatures):
             del self.trunk.blocks[self.trunk.feature_info.get("stage")[-1] :]
 
     def features(self, output: Tensor, tissue: Tensor) -> Tensor:

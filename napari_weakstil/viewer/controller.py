@@ -164,9 +164,7 @@ class Controller(Store):
             outline = read_outline(path, document.slide)
             task.deliver(lambda: self.use_outline(outline, classes))
 
-        self._files.submit(
-            load, lambda e: self.update(opening=None, message=e, message_is_error=True)
-        )
+        self._files.submit(load, self.fail_opening)
         return self.update(opening=path, message="")
 
     def use_outline(self, outline: Outline, classes: Sequence[str]) -> None:
@@ -177,7 +175,7 @@ class Controller(Store):
         except ClassChoiceError:
             return self.update(undecided_outline=outline, opening=None)
         except WeakstilError as error:
-            return self.update(opening=None, message=str(error), message_is_error=True)
+            return self.fail_opening(str(error))
         return self.classes_chosen.emit(tuple(classes))
 
     def accept_suggestion(self) -> None:
@@ -189,7 +187,7 @@ class Controller(Store):
             try:
                 imported = document.with_imported(bed, source)
             except WeakstilError as error:
-                return self.update(opening=None, message=str(error), message_is_error=True)
+                return self.fail_opening(str(error))
             # An imported bed is safe in its own file, so even a locked slide may show it.
             self._rescore(imported, **changes)
         return None

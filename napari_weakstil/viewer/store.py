@@ -28,6 +28,9 @@ class Store:
     def fail(self, message: str) -> None:
         self.update(message=message, message_is_error=True)
 
+    def fail_opening(self, message: str) -> None:
+        self.update(opening=None, message=message, message_is_error=True)
+
     def commit(self, document: Document, **changes: Any) -> None:
         """Save a changed document, then show it. If saving fails, the change is still shown."""
         try:

@@ -66,9 +66,7 @@ class Study:
         if not self._controller.may_leave():
             return
         self._controller.close_slide()
-        self.worker.submit(
-            check, lambda e: self._controller.update(opening=None, message=e, message_is_error=True)
-        )
+        self.worker.submit(check, self._controller.fail_opening)
         self._controller.update(opening=folder)
 
     def go_to(self, index: int) -> None:
