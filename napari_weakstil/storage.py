@@ -38,6 +38,12 @@ def writing(path: Path) -> Iterator[Path]:
             temporary.unlink()
 
 
+def with_missing_suffix(typed: str, suffix: str) -> Path:
+    """Complete a bare name, unless that would replace a file that no dialog has asked about."""
+    completed = Path(typed + suffix)
+    return Path(typed) if Path(typed).suffix or completed.exists() else completed
+
+
 def write_text(path: Path, text: str) -> None:
     with writing(path) as temporary:
         temporary.write_text(text, encoding="utf-8")

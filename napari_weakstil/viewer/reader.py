@@ -74,12 +74,13 @@ def _import_outline(path: str) -> _LayerData:
 def write_geojson(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     """Save the bed layer as annotations, or the heatmap layer as tiles with measurements."""
     from napari_weakstil.errors import WeakstilError
+    from napari_weakstil.storage import with_missing_suffix
     from napari_weakstil.viewer.exports import export_bed, refuse_overwriting
     from napari_weakstil.viewer.layers.canvas import CANVAS_KEY
 
     if CANVAS_KEY not in attributes["metadata"]:
         raise WeakstilError("Only the Tumor bed and sTIL heatmap layers can be saved for QuPath.")
-    path = path if Path(path).suffix else f"{path}.geojson"
+    path = str(with_missing_suffix(path, ".geojson"))
     controller = attributes["metadata"][CANVAS_KEY]().controller
     if "shape_type" in attributes:
         export_bed(controller.state, Path(path))

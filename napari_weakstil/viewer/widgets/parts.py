@@ -16,6 +16,8 @@ from qtpy.QtWidgets import (
 )
 from superqt import QCollapsible
 
+from napari_weakstil.storage import with_missing_suffix
+
 WARNING_STYLE = "background: #6b4a00; color: white; padding: 4px; border-radius: 3px;"
 ERROR_STYLE = "background: #8c1d1d; color: white; padding: 4px; border-radius: 3px;"
 NOTICE_STYLE = "background: #1f4e79; color: white; padding: 4px; border-radius: 3px;"
@@ -102,11 +104,7 @@ def ask_folder(parent: QWidget, title: str, start: Path | None) -> Path | None:
 
 def ask_new_file(parent: QWidget, title: str, proposal: Path) -> Path | None:
     name, _ = QFileDialog.getSaveFileName(parent, title, str(proposal), f"*{proposal.suffix}")
-    if not name:
-        return None
-    # The dialog asked about replacing only the name as typed.
-    completed = Path(name + proposal.suffix)
-    return Path(name) if Path(name).suffix or completed.exists() else completed
+    return with_missing_suffix(name, proposal.suffix) if name else None
 
 
 def _boxed(kind: type[QBoxLayout], widgets: Iterable[QWidget]) -> QWidget:
