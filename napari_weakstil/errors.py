@@ -21,8 +21,16 @@ class BedError(WeakstilError):
     """An outline cannot be read, or leaves nothing to score."""
 
 
+class TableError(WeakstilError):
+    """Labels, folds, predictions or feature files cannot be used."""
+
+
 class ModelError(WeakstilError):
     """A model cannot be loaded or run."""
+
+
+class ClusterError(WeakstilError):
+    """A dask cluster cannot be reached, or has failed."""
 
 
 class StorageError(WeakstilError):

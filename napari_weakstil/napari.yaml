@@ -29,10 +29,11 @@ contributions:
       display_name: sTIL score
   readers:
     - command: napari-weakstil.read
-      accepts_directories: false
+      accepts_directories: true
       filename_patterns: [
         "*.svs", "*.tif", "*.tiff", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu",
-        "*.svslide", "*.dcm", "*.czi", "*.avs", "*.png", "*.jpg", "*.jpeg",
+        "*.svslide", "*.dcm", "*.czi", "*.avs", "*.btf", "*.tf2", "*.tf8", "*.zarr",
+        "*.png", "*.jpg", "*.jpeg",
         "*.geojson", "*.json", "*.anot", "*.xml", "*.annotations", "*.ndpa", "*.csv",
       ]
   writers:

@@ -1,8 +1,9 @@
 """Where files go, and how they are written so that a crash leaves no half of one."""
 
+import csv
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -44,6 +45,27 @@ def with_missing_suffix(typed: str, suffix: str) -> Path:
     return Path(typed) if Path(typed).suffix or completed.exists() else completed
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, data: bytes) -> None:
     with writing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+        temporary.write_bytes(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="replace"))
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """For spreadsheets: with the byte order mark, Excel reads accents right."""
+    with (
+        writing(path) as temporary,
+        temporary.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
+    ):
+        csv.writer(file).writerows([header, *(map(_spreadsheet_cell, row) for row in rows)])
+
+
+def _spreadsheet_cell(value: object) -> object:
+    if isinstance(value, float):
+        return round(value, 4)
+    # A spreadsheet would run text that begins like this as a formula.
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from napari_weakstil.model.file import load_model
 from napari_weakstil.samples.real_tissue import mosaic
 from napari_weakstil.samples.writer import write_slide
-from napari_weakstil.training.datasets import LYMPHOCYTE, TUMOR_CELL, load_patches
+from napari_weakstil.training.bundled.datasets import LYMPHOCYTE, TUMOR_CELL, load_patches
 
 settings.register_profile(
     "seeded",

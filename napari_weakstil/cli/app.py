@@ -3,9 +3,13 @@
 import typer
 
 from napari_weakstil.cli.bed import bed
+from napari_weakstil.cli.cache import cache
 from napari_weakstil.cli.embed import embed
+from napari_weakstil.cli.evaluate import evaluate
+from napari_weakstil.cli.import_ectil import import_ectil
 from napari_weakstil.cli.models import models
 from napari_weakstil.cli.score import score
+from napari_weakstil.cli.train import train
 from napari_weakstil.cli.view import demo, view
 
 app = typer.Typer(
@@ -14,5 +18,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, view, score, embed, bed, models):
+for command in (demo, view, score, embed, bed, train, evaluate, models, import_ectil, cache):
     app.command()(command)

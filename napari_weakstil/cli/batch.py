@@ -1,57 +1,73 @@
 """Run a job on each slide with its bed; a slide that fails does not stop the others."""
 
-import json
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
-from napari_weakstil.errors import WeakstilError
+from napari_weakstil.cli.output import failing_with_a_sentence, print_result, progress_bar
+from napari_weakstil.storage import write_csv
 
 if TYPE_CHECKING:
-    from napari_weakstil.bed.tumor_bed import TumorBed
-    from napari_weakstil.cohort.pairing import OutlineIndex
-    from napari_weakstil.slide.base import Slide
+    from napari_weakstil.cohort.beds import BedSource
+    from napari_weakstil.cohort.jobs import Job
 
 
-@dataclass(frozen=True)
-class BedSource:
-    file: Path | None
-    folder: Path | None
-    whole_tissue: bool
-    classes: list[str] | None
+def bed_source(
+    file: Path | None, folder: Path | None, whole_tissue: bool, classes: list[str] | None
+) -> "BedSource":
+    if sum([file is not None, folder is not None, whole_tissue]) != 1:
+        raise typer.BadParameter("Give exactly one of --bed, --beds and --whole-tissue.")
+    from napari_weakstil.cohort.beds import BedSource
 
-    def __post_init__(self) -> None:
-        if sum([self.file is not None, self.folder is not None, self.whole_tissue]) != 1:
-            raise typer.BadParameter("Give exactly one of --bed, --beds and --whole-tissue.")
-
-    @cached_property
-    def _index(self) -> "OutlineIndex":
-        from napari_weakstil.cohort.pairing import OutlineIndex
-
-        return OutlineIndex(self.folder or Path())
-
-    def bed_for(self, slide: "Slide") -> "TumorBed":
-        from napari_weakstil.bed.files import read_bed
-        from napari_weakstil.bed.tumor_bed import WHOLE_TISSUE
-
-        path = self._index.outline_for(slide.path) if self.folder else self.file
-        return read_bed(path, slide, self.classes or ()) if path else WHOLE_TISSUE
+    return BedSource(file and file.absolute(), folder and folder.absolute(), tuple(classes or ()))
 
 
-def for_each_slide(paths: list[Path], job: Callable[[Path], None], as_json: bool) -> None:
-    failed = False
-    for path in paths:
-        try:
-            job(path)
-        except WeakstilError as error:
-            failed = True
-            if as_json:
-                typer.echo(json.dumps({"slide": str(path), "error": str(error)}))
+def run_batch(
+    job: "Job",
+    paths: list[Path],
+    scheduler: str | None,
+    workers: int | None,
+    table: Path | None,
+    describe: Callable[[dict[str, Any]], str],
+    as_json: bool,
+) -> None:
+    from napari_weakstil.cohort.pairing import expand_folders
+
+    rows = []
+    with failing_with_a_sentence():
+        paths = expand_folders(paths)
+        results = _in_this_process(job, paths)
+        if scheduler or workers:
+            from napari_weakstil.cohort.cluster import LOCAL, run_on_cluster
+
+            if workers and scheduler not in (None, LOCAL):
+                raise typer.BadParameter("--workers is for a local cluster, not a given scheduler.")
+            absolute = [path.absolute() for path in paths]
+            results = run_on_cluster(job, absolute, scheduler or LOCAL, workers)
+        for path, result in zip(paths, results, strict=True):
+            fields = {"slide": ""} | result | {"slide": str(path)}
+            if "error" not in fields:
+                print_result(fields, f"{path.name}: {describe(fields)}", as_json)
+            elif as_json:
+                print_result(fields, "", as_json)
             else:
-                typer.echo(str(error), err=True)
-    if failed:
+                typer.echo(fields["error"], err=True)
+            rows.append(fields | {"slide": path.name, "path": str(path.absolute())})
+        if table:
+            columns = "slide", *job.columns, "error", "path"
+            write_csv(table, columns, ([_cell(row.get(name)) for name in columns] for row in rows))
+    if any("error" in row for row in rows):
         raise typer.Exit(1)
+
+
+def _in_this_process(job: "Job", paths: list[Path]) -> Iterator[dict[str, Any]]:
+    for path in paths:
+        with progress_bar(path.name) as show:
+            fields = job(path.absolute(), show)
+        yield fields
+
+
+def _cell(value: object) -> object:
+    return " ".join(value) if isinstance(value, list) else value

@@ -46,7 +46,7 @@ def bed(
     if opened and isinstance(opened.pixel_size, PixelSize):
         mpp = opened.mpp
     unit_um = {"px": mpp, "µm": 1.0, "mask px": None}[outline.unit]
-    area_mm2 = area * (unit_um / 1000) ** 2 if unit_um else None
+    area_mm2 = area * (unit_um / 1000) ** 2 * (opened.aspect if opened else 1) if unit_um else None
     fields = {
         "file": str(file),
         "area_px": None if outline.unit == "µm" else area,

@@ -7,6 +7,7 @@ import typer
 
 from napari_weakstil.cli import options
 from napari_weakstil.cli.output import failing_with_a_sentence, print_result
+from napari_weakstil.model.presets import PRESETS
 
 
 def models(
@@ -21,13 +22,13 @@ def models(
             header = catalog.read_header(catalog.model_path(model))
             card = header.card
             text = f"{card.name} (model, {card.licence})\n  {card.summary}"
-            fields = {"kind": "model", **asdict(card), "encoder": asdict(header.encoder)}
+            encoder_spec = asdict(header.encoder) if header.encoder else None
+            fields = {"kind": "model", **asdict(card), "encoder": encoder_spec}
             print_result(fields, f"{text}\n\n{card.text}" if name else text, as_json)
     if not name:
-        for spec, licence in catalog.PUBLISHED_ENCODERS.values():
+        for encoder, preset in PRESETS.items():
             print_result(
-                {"kind": "encoder", "name": spec.name, "licence": licence, "encoder": asdict(spec)},
-                f"{spec.name} (encoder, {licence})\n  timm/{spec.architecture}, fetched on first "
-                "use. It has no head: for `weakstil embed` only.",
+                {"kind": "encoder", "name": encoder, "licence": preset.licence},
+                f"{encoder} (encoder, {preset.licence})\n  {preset.summary}",
                 as_json,
             )

@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-Slides = Annotated[list[Path], typer.Argument(metavar="SLIDE...", help="Slide files or pictures.")]
+from napari_weakstil.cohort.tables.percents import Scale
+from napari_weakstil.model.presets import PRESETS
+from napari_weakstil.model.spec import DEFAULT_MODEL, Tiling
+
+Slides = Annotated[
+    list[Path], typer.Argument(metavar="SLIDE...", help="Slides, pictures or folders.")
+]
 Bed = Annotated[Path | None, typer.Option("--bed", metavar="FILE", help="The tumor bed's outline.")]
 Beds = Annotated[
     Path | None,
@@ -27,9 +33,53 @@ ModelName = Annotated[
     str,
     typer.Option("--model", metavar="NAME|FILE", help="A bundled model or a model file."),
 ]
+EncoderName = Annotated[
+    str | None,
+    typer.Option(
+        "--encoder",
+        metavar="NAME",
+        help="One from `weakstil models`, a model file, or a timm or Hugging Face name or folder. "
+        f"For slides, {DEFAULT_MODEL} by default.",
+    ),
+]
+Weights = Annotated[
+    Path | None,
+    typer.Option(
+        "--weights",
+        metavar="PATH",
+        resolve_path=True,
+        help="A named encoder's weights, in place of a download.",
+    ),
+]
+TilingChoice = Annotated[
+    Tiling, typer.Option("--tiling", help="For 224 px networks: quarter each tile, or shrink it.")
+]
+ScaleChoice = Annotated[
+    Scale | None, typer.Option("--scale", help="Whether 0.2 is 0.2% or 20%, where it is unclear.")
+]
+Table = Annotated[
+    Path | None, typer.Option("--table", metavar="CSV", help="Write one row for each slide.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Run on this dask scheduler's workers; 'local' starts one for each GPU.",
+    ),
+]
+Workers = Annotated[
+    int | None, typer.Option("--workers", min=1, help="Run on this many local worker processes.")
+]
 Device = Annotated[str, typer.Option("--device", help="auto, cpu, mps, cuda or cuda:N.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line, and only that.")]
 Screenshot = Annotated[
     Path | None,
     typer.Option("--screenshot", metavar="PNG", help="Score, save a picture of the window, exit."),
 ]
+
+
+def anywhere(name_or_path: str) -> str:
+    """A path made absolute, so that it holds on any worker; a name as it is."""
+    is_path = Path(name_or_path).exists() and name_or_path.lower() not in (DEFAULT_MODEL, *PRESETS)
+    return str(Path(name_or_path).absolute()) if is_path else name_or_path

@@ -1,7 +1,7 @@
 """Results go to standard output; progress and failures to standard error."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,11 @@ from napari_weakstil.errors import WeakstilError
 
 def print_result(fields: dict[str, Any], text: str, as_json: bool) -> None:
     typer.echo(json.dumps(fields) if as_json else text)
+
+
+def warn(kind: str, sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        typer.echo(f"{kind}: {sentence}", err=True)
 
 
 @contextmanager
@@ -25,7 +30,7 @@ def failing_with_a_sentence() -> Iterator[None]:
 
 @contextmanager
 def progress_bar(name: str) -> Iterator[Callable[[int, int], None]]:
-    """Yield a function of tiles done and due."""
+    """Yield a function of the steps done and due."""
     from rich import progress
     from rich.console import Console
 

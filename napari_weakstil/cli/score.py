@@ -1,17 +1,21 @@
 """weakstil score"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from napari_weakstil.cli import options
-from napari_weakstil.cli.batch import BedSource, for_each_slide
-from napari_weakstil.cli.output import failing_with_a_sentence, print_result, progress_bar
+from napari_weakstil.cli.batch import bed_source, run_batch
+from napari_weakstil.cli.output import failing_with_a_sentence
 from napari_weakstil.model.spec import DEFAULT_MODEL
 
-if TYPE_CHECKING:
-    from napari_weakstil.scoring.score import SlideScore
+_SUMMARY = (
+    "sTIL {stil_percent:.1f}%, {category} at a cut-off of > {cutoff_percent:g}%",
+    "Plain tile mean {tile_mean_percent:.1f}% · {bed_area_mm2:.2f} mm² · {tiles:,} tiles · "
+    "{mpp:.4g} µm/px",
+    "Model {model} · for research only",
+)
 
 
 def score(
@@ -22,51 +26,35 @@ def score(
     classes: options.Classes = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Write a report and its data for each slide."),
+        typer.Option(
+            metavar="DIR",
+            help="Write a report and its data for each slide, and scores.csv for several.",
+        ),
     ] = None,
+    table: options.Table = None,
     cutoff: Annotated[float, typer.Option(min=0, max=100, help="High is above this sTIL%.")] = 20,
     model: options.ModelName = DEFAULT_MODEL,
+    scheduler: options.Scheduler = None,
+    workers: options.Workers = None,
     mpp: options.Mpp = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Score slides without a window."""
-    source = BedSource(bed, beds, whole_tissue, classes)
-    from napari_weakstil.cohort.work import WorkFile
+    """Score slides without a window. Run it again to resume."""
+    source = bed_source(bed, beds, whole_tissue, classes)
+    from napari_weakstil.cohort.jobs import ScoreJob
+    from napari_weakstil.cohort.pairing import is_folder
     from napari_weakstil.model.file import load_model
-    from napari_weakstil.scoring.api import score_slide
-    from napari_weakstil.scoring.export import result_fields, write_results
-    from napari_weakstil.slide.opening import open_slide
 
     with failing_with_a_sentence():
-        loaded = load_model(model)
-
-    def score_one(path: Path) -> None:
-        slide = open_slide(path, mpp)
-        with progress_bar(path.name) as show:
-            result = score_slide(
-                slide,
-                source.bed_for(slide),
-                model=loaded,
-                device=device,
-                on_progress=lambda progress: show(progress.done_tiles, progress.total_tiles),
-            )
-        if out:
-            work = WorkFile(slide).load()
-            write_results(result, out, cutoff, work.reading.findings() if work else None)
-        fields = result_fields(result, cutoff) | {"slide": str(path)}
-        print_result(fields, _summary(result, cutoff), as_json)
-
-    for_each_slide(slides, score_one, as_json)
+        sha256 = load_model(model).sha256
+    job = ScoreJob(
+        source, mpp, device, sha256, options.anywhere(model), cutoff, out and out.absolute()
+    )
+    if out and not table and (len(slides) > 1 or is_folder(slides[0])):
+        table = out / "scores.csv"
+    run_batch(job, slides, scheduler, workers, table, _summary, as_json)
 
 
-def _summary(result: "SlideScore", cutoff: float) -> str:
-    lines = [
-        f"{result.slide.path.name}: sTIL {result.stil_percent:.1f}%, "
-        f"{result.category(cutoff)} at a cut-off of > {cutoff:g}%",
-        f"Plain tile mean {result.tile_mean_percent:.1f}% · {result.bed_area_mm2:.2f} mm² · "
-        f"{result.tiles:,} tiles · {result.slide.mpp:.4g} µm/px",
-        f"Model {result.model.card.name} · for research only",
-        *result.notes(cutoff),
-    ]
-    return "\n  ".join(lines)
+def _summary(fields: dict[str, Any]) -> str:
+    return "\n  ".join([*(line.format_map(fields) for line in _SUMMARY), *fields["notes"]])

@@ -38,7 +38,9 @@ def view(
     screenshot: options.Screenshot = None,
 ) -> None:
     """Open the viewer."""
-    is_folder = bool(path and path.is_dir())
+    from napari_weakstil.cohort import pairing
+
+    is_folder = bool(path and pairing.is_folder(path))
     if (bed or whole_tissue) and (not path or is_folder or (bed and whole_tissue)):
         raise typer.BadParameter(
             "--bed and --whole-tissue each need one slide, and exclude each other."

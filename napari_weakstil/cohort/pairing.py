@@ -2,22 +2,37 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from napari_weakstil.bed.files import MASK_SUFFIXES, VECTOR_SUFFIXES
 from napari_weakstil.errors import BedError, SlideError
-from napari_weakstil.slide.opening import SLIDE_SUFFIXES
+from napari_weakstil.slide.dicom import dicom_files, largest_of_each_series
+from napari_weakstil.slide.opening import SLIDE_SUFFIXES, is_slide_folder
 
 _OUTLINE_TAG = re.compile(r"[-_ .](mask|bed|annotations?|outline)$")
 _OUTLINE_FOLDERS = ("beds", "outlines", "annotations", "masks", "rois")
 
 
+def expand_folders(paths: Iterable[Path]) -> list[Path]:
+    """Each folder stands for the slides in it."""
+    return [each for path in paths for each in (list_slides(path) if is_folder(path) else [path])]
+
+
+def is_folder(path: Path) -> bool:
+    """Of slides, and not itself a slide."""
+    return path.is_dir() and not is_slide_folder(path)
+
+
 def list_slides(folder: Path) -> list[Path]:
     """In natural order, without masks and without the pictures that this tool writes."""
+    paths = _files(folder)
+    stands_for = largest_of_each_series(dicom_files(folder))
     slides = [
         path
-        for path in _files(folder)
-        if path.suffix.lower() in SLIDE_SUFFIXES
+        for path in paths
+        if (path.suffix.lower() in SLIDE_SUFFIXES or is_slide_folder(path))
+        and stands_for.get(path, path) == path
         and not _OUTLINE_TAG.search(path.stem.casefold())
         and not path.stem.endswith((".heatmap", ".agreement"))
     ]
@@ -42,7 +57,9 @@ class OutlineIndex:
                 self._by_name[_OUTLINE_TAG.sub("", path.stem.casefold())].append(path)
 
     def candidates(self, slide: Path) -> list[Path]:
-        names = slide.name.casefold(), slide.stem.casefold()
+        # A dot in the name of a DICOM folder starts no suffix.
+        stem = (slide.stem if slide.suffix.lower() in SLIDE_SUFFIXES else slide.name).casefold()
+        names = slide.name.casefold(), stem, stem.removesuffix(".ome")
         return [
             path
             for name in dict.fromkeys(names)

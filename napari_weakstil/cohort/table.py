@@ -1,6 +1,5 @@
 """The study table: one row a slide, with the reader's findings and the model's."""
 
-import csv
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from napari_weakstil.errors import WeakstilError
 from napari_weakstil.model.file import Model
 from napari_weakstil.scoring.export import result_fields
 from napari_weakstil.scoring.scorer import Scorer
-from napari_weakstil.storage import writing
+from napari_weakstil.storage import write_csv, writing
 from napari_weakstil.training.plots import plot_agreement
 
 _READER_COLUMNS = ("slide", "status", "reader_stil_percent", "reader_blind_stil_percent", "comment")
@@ -63,11 +62,7 @@ def cohort_row(
 
 def write_table(rows: Sequence[Row], path: Path) -> Path | None:
     """Write the CSV. Where readers' scores exist, write an agreement plot too and return it."""
-    # With the byte order mark, Excel reads accents right.
-    with writing(path) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as file:
-        table = csv.DictWriter(file, COLUMNS)
-        table.writeheader()
-        table.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
+    write_csv(path, COLUMNS, ([row.get(name) for name in COLUMNS] for row in rows))
     pairs = [(row.get("reader_stil_percent"), row.get("stil_percent")) for row in rows]
     both = np.array([pair for pair in pairs if None not in pair], float)
     if not len(both):
@@ -85,14 +80,6 @@ def _reader_fields(reading: Reading) -> Row:
         "reader_blind_stil_percent": reading.blind_stil_percent,
         "comment": reading.comment,
     }
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, float):
-        return round(value, 4)
-    # A spreadsheet would run text that begins like this as a formula.
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value
 
 
 def _agreement_figure(reader: np.ndarray, model: np.ndarray) -> Figure:

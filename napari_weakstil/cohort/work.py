@@ -34,6 +34,11 @@ def work_folder() -> Path:
     return Path(os.environ.get("WEAKSTIL_WORK") or default)
 
 
+def models_folder() -> Path:
+    """Holds the models that a reader has refitted."""
+    return work_folder() / "models"
+
+
 @dataclass(frozen=True)
 class Work:
     bed: TumorBed = field(default_factory=TumorBed)

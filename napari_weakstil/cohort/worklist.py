@@ -18,6 +18,7 @@ class Problem(StrEnum):
     NO_BED = "no bed"
     AMBIGUOUS_OUTLINE = "ambiguous outline"
     NO_PIXEL_SIZE = "no pixel size"
+    NOT_HE = "not H&E"
     UNREADABLE = "unreadable"
 
 
@@ -38,6 +39,8 @@ class Entry:
             problems.append(Problem.AMBIGUOUS_OUTLINE if is_ambiguous else Problem.NO_BED)
         if not isinstance(slide.pixel_size, PixelSize):
             problems.append(Problem.NO_PIXEL_SIZE)
+        if slide.not_rgb:
+            problems = [Problem.NOT_HE]
         return replace(self, problems=tuple(problems), status=work.reading.status)
 
     def open(self) -> tuple[Slide, Work | None]:

@@ -1,36 +1,30 @@
-"""The models and encoders known by name, and a model file's header. Imports no torch."""
+"""The models known by name, and a model file's header. Imports no torch."""
 
 import json
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from napari_weakstil.errors import ModelError
-from napari_weakstil.model.spec import DEFAULT_MODEL, EncoderSpec, ModelCard
+from napari_weakstil.model.spec import DEFAULT_MODEL, EncoderSpec, HeadKind, ModelCard
 
 MODEL_FORMAT_VERSION = 1
 HEADER_KEY = "weakstil"
+MAX_FEATURES = 16_384
 
 BUNDLED_MODELS = {DEFAULT_MODEL: Path(__file__).parent / "weights" / f"{DEFAULT_MODEL}.safetensors"}
-
-PUBLISHED_ENCODERS = {
-    "imagenet-resnet18": (
-        EncoderSpec("imagenet-resnet18", "pooled", "resnet18.a1_in1k", (4,), 512, max_mpp=0.6),
-        "Apache-2.0",
-    ),
-}
-"""Each with its licence. They have no head, so they can embed but not score."""
 
 
 class ModelHeader(BaseModel, frozen=True):
     format_version: int = MODEL_FORMAT_VERSION
     card: ModelCard
-    encoder: EncoderSpec
-    encoder_sha256: str
+    encoder: EncoderSpec | None
+    """None if the head was fitted on feature files of an unnamed encoder."""
+    encoder_sha256: str | None
     """The encoder that the head was fitted to."""
-    head: Literal["tilmil", "gated-tilmil"]
+    head: HeadKind
+    feature_count: int = Field(ge=1, le=MAX_FEATURES)
 
 
 def model_path(name_or_path: str | Path) -> Path:

@@ -2,10 +2,13 @@
 
 from enum import IntEnum
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from napari_weakstil.model.embedding import Embedding
 from napari_weakstil.model.spec import CELLS_PER_TILE, LYMPHOCYTE_AREA_UM2, TILE_UM
 
 CELL_AREA_UM2 = (TILE_UM / CELLS_PER_TILE) ** 2
@@ -26,6 +29,10 @@ class CellFeature(IntEnum):
     LOG_TUMOR_CELLS = 3
     LOG_STROMAL_CELLS = 4
     LOG_STROMA_SHARE = 5
+
+
+def lymphocyte_counts(embedding: Embedding) -> NDArray[np.float32]:
+    return np.exp(embedding.features[..., CellFeature.LOG_LYMPHOCYTES]) * (embedding.tissue > 0)
 
 
 def cell_features(maps: Tensor, tissue: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
 """Run an encoder on batches of tiles, as fast as the device allows."""
 
-import copy
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -21,7 +19,7 @@ _BATCH_SIZES = {"cpu": 2, "mps": 16, "cuda": 128}
 
 
 class Embedder:
-    """`exact` runs the network as it was trained, in float32: the reference for the fast path."""
+    """Takes the network over. `exact` runs it as it was trained, in float32, as a reference."""
 
     def __init__(
         self, network: EncoderNetwork, spec: EncoderSpec, device: torch.device, exact: bool = False
@@ -30,11 +28,12 @@ class Embedder:
         self.device = device
         self.batch_size = _BATCH_SIZES[device.type]
         self._dtype = torch.float32 if exact else fast_dtype(device)
-        self._network = copy.deepcopy(network).eval()
+        self._network = network.eval()
         if not exact:
             fuse_for_inference(self._network, device)
         self._network.to(device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         mean, std = torch.tensor([spec.mean, spec.std], device=device)[..., None, None]
+        self._cell_shape: torch.Size | None = None
         self._gain, self._offset = 1 / (255 * std), -mean / std
 
     @torch.inference_mode()
@@ -49,6 +48,11 @@ class Embedder:
                 if self.batch_size == 1:
                     raise
                 self.batch_size //= 2
+
+    @property
+    def feature_count(self) -> int:
+        blank = torch.zeros(1, 3, self.spec.input_px, self.spec.input_px, dtype=torch.uint8)
+        return int(self(blank).features.shape[-1])
 
     def _batch(self, tiles: Tensor) -> Embedding:
         count = len(tiles)
@@ -71,7 +75,12 @@ class Embedder:
         if self.device.type != "cpu":
             return self._features(rgb, tissue), cell_tissue
         has_tissue = cell_tissue.any((1, 2))
+        # Not every network takes an empty batch, so the shape is learned from a tile.
+        has_tissue[0] |= self._cell_shape is None
+        if not has_tissue.any():
+            return rgb.new_zeros(len(tiles), *self._cell_shape or ()), cell_tissue
         found = self._features(rgb[has_tissue], tissue[has_tissue])
+        self._cell_shape = found.shape[1:]
         features = found.new_zeros(len(tiles), *found.shape[1:])
         features[has_tissue] = found
         return features, cell_tissue

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import textwrap
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,6 +14,12 @@ from napari_weakstil.model.embedder import Embedder
 from napari_weakstil.model.networks import build_network
 from napari_weakstil.model.spec import EncoderSpec
 
+_HASHED_FIELDS = (
+    "kind", "architecture", "stages", "input_px", "mean", "std", "split", "config",
+    "joins_patch_mean",
+)  # fmt: skip
+_SHOWN_CAUSE_CHARACTERS = 160
+
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
@@ -20,28 +27,10 @@ class Encoder:
     weights: dict[str, Tensor] = field(repr=False)
     _embedders: dict[torch.device, Embedder] = field(default_factory=dict, init=False, repr=False)
 
-    @classmethod
-    def pretrained(cls, spec: EncoderSpec) -> "Encoder":
-        """Take timm's published weights, from Hugging Face or its local cache."""
-        try:
-            return cls(spec, build_network(spec, pretrained=True).state_dict())
-        except OSError as error:
-            raise ModelError(
-                f"Cannot fetch timm/{spec.architecture} from huggingface.co. Check the connection."
-            ) from error
-
     @cached_property
     def sha256(self) -> str:
         """Covers the weights and the preprocessing."""
-        spec = self.spec
-        preprocessing = (
-            spec.kind,
-            spec.architecture,
-            spec.stages,
-            spec.input_px,
-            spec.mean,
-            spec.std,
-        )
+        preprocessing = [getattr(self.spec, name) for name in _HASHED_FIELDS]
         return tensors_sha256(json.dumps(preprocessing), self.weights)
 
     def embedder(self, device: torch.device) -> Embedder:
@@ -52,11 +41,12 @@ class Encoder:
     def build_embedder(self, device: torch.device, exact: bool = False) -> Embedder:
         try:
             network = build_network(self.spec)
-            network.load_state_dict(self.weights, strict=True)
-        except (RuntimeError, IndexError) as error:
+            network.load_strictly(self.weights)
+        except (RuntimeError, LookupError, TypeError, ValueError, AssertionError) as error:
+            cause = textwrap.shorten(str(error), _SHOWN_CAUSE_CHARACTERS)
             raise ModelError(
-                f"The weights of encoder '{self.spec.name}' do not fit {self.spec.architecture}. "
-                "Get the model file again."
+                f"The weights of encoder '{self.spec.name}' do not fit {self.spec.architecture} "
+                f"({cause}). Check that it is the right file."
             ) from error
         return Embedder(network, self.spec, device, exact)
 

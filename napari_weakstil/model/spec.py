@@ -2,12 +2,17 @@
 
 import re
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
 DEFAULT_MODEL = "m2c-stroma"
 
 TILE_UM = 256.0
 """The paper's tile: 512 px at 0.5 µm/px."""
+
+PAPER_TILE_PX = 512
+PAPER_MAX_MPP = 0.6
+"""The coarsest scan that passes for the paper's 0.5 µm/px."""
 
 CELLS_PER_TILE = 8
 """Tissue and bed are measured on this grid of 32 µm cells, whatever the encoder's own grid."""
@@ -19,27 +24,56 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
+class HeadKind(StrEnum):
+    LINEAR = "linear"
+    TWO_LAYER = "two-layer"
+    TANH = "tanh"
+    GATED = "gated"
+    STROMA = "stroma"
+    ECTIL = "ectil"
+
+
+class Tiling(StrEnum):
+    """How a tile reaches a network that was made for smaller pictures."""
+
+    SPLIT = "split"
+    SHRINK = "shrink"
+
+
 @dataclass(frozen=True)
 class EncoderSpec:
     """An encoder's architecture and preprocessing."""
 
     name: str
-    kind: Literal["cells", "pooled"]
-    """`cells` counts nuclei in each cell; `pooled` averages the last stage over the tile."""
+    kind: Literal["cells", "pooled", "timm", "transformers"]
+    """`cells` counts nuclei in each cell; `pooled` averages the last stage over the tile.
+
+    The others are whole models of those libraries, with their own pooling.
+    """
     architecture: str
-    """A name in timm's own registry."""
+    """A name in the library's own registry."""
     stages: tuple[int, ...]
     """Which of timm's feature maps are used, finest first."""
     input_px: int
+    """The side to which a whole tile is resized."""
     max_mpp: float
     """Coarser scans are refused."""
     mean: tuple[float, float, float] = IMAGENET_MEAN
     std: tuple[float, float, float] = IMAGENET_STD
+    split: Literal[1, 2] = 1
+    """The network sees each tile as this many parts a side, and gives a vector for each."""
+    config: str = "{}"
+    """JSON: timm's model arguments, or the configuration of transformers."""
+    joins_patch_mean: bool = False
+    """For transformers: the mean patch token is appended to the class token."""
+    licence: str = ""
 
     def __post_init__(self) -> None:
         # timm would take "hf-hub:..." or "local-dir:..." as a place to load from.
         if not re.fullmatch(r"[\w.]+", self.architecture):
-            raise ValueError(f"'{self.architecture}' is not a timm architecture")
+            raise ValueError(f"'{self.architecture}' is not the name of an architecture")
+        if not len(self.mean) == len(self.std) == 3:
+            raise ValueError("the mean and std of its three input colors are not stated")
         if not 32 <= self.input_px <= 1024:
             raise ValueError("an encoder's input is from 32 to 1024 px wide")
 
@@ -55,3 +89,7 @@ class ModelCard:
     """Markdown: data and credit, method, figures and known failures."""
     error_points: float | None = None
     """Mean absolute error against pathologists on held-out slides, if it was measured."""
+    caution: str = ""
+    """A sentence that is shown beside each of its scores."""
+    fitted_on: tuple[str, ...] = ()
+    """Fingerprints of the slides whose labels the head has seen."""

@@ -12,8 +12,9 @@ from napari_weakstil.model.file import Model
 from napari_weakstil.model.spec import LYMPHOCYTE_AREA_UM2, ModelCard
 from napari_weakstil.samples import scenes
 from napari_weakstil.samples.painter import PAINT_MPP, paint
-from napari_weakstil.training.fit_head import fit_tilmil
-from napari_weakstil.training.pictures import embed_picture
+from napari_weakstil.training.bags import Bag
+from napari_weakstil.training.bundled.pictures import embed_picture
+from napari_weakstil.training.fit_head import IN_DOMAIN_SETTING, Protocol, fit_heads
 
 _BAGS, _TILES_PER_BAG = 16, 4
 
@@ -34,11 +35,15 @@ def fit_teaching_model(bundled: Model) -> Model:
     densities = np.geomspace(scenes.SPARSE_PER_MM2, scenes.DENSE_PER_MM2, _BAGS)
     picture = Image.fromarray(paint(scenes.training_bags(densities, _TILES_PER_BAG), seed=9))
     features = embed_picture(encoder.embedder(torch.device("cpu")), picture, PAINT_MPP).features
-    bags = torch.tensor(features).view(_BAGS, _TILES_PER_BAG, -1)
-    head = fit_tilmil(list(bags), [true_percent(bundled, density) for density in densities])
+    tiles = torch.tensor(features).view(_BAGS, _TILES_PER_BAG, -1)
+    bags = [
+        Bag.of_tiles("", "", true_percent(bundled, density), features)
+        for density, features in zip(densities, tiles, strict=True)
+    ]
+    (fit,) = fit_heads(bags, bags, [IN_DOMAIN_SETTING], Protocol())
     card = ModelCard(
         "teaching-tilmil",
         "A plain TILMIL head fitted on generated tiles without glass. Not for real slides.",
         bundled.card.licence,
     )
-    return Model(card, encoder, head)
+    return Model(card, encoder, fit.head)

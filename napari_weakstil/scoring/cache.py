@@ -6,8 +6,10 @@ and never changed, so a killed process leaves no half segment and several can sh
 
 import hashlib
 import math
+import os
 import shutil
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +20,9 @@ from napari_weakstil.errors import StorageError
 from napari_weakstil.model.embedding import Embedding
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.spec import CELLS_PER_TILE
+from napari_weakstil.scoring.cache_space import features_folder, make_room
 from napari_weakstil.scoring.grid import TileGrid, Tiles
 from napari_weakstil.slide.base import Slide
-from napari_weakstil.storage import cache_folder
 
 CACHE_VERSION = 1
 """Raise it with any change to the layout, to reading, to the tissue rule or to the features."""
@@ -31,8 +33,8 @@ _MAX_SEGMENTS = 16
 
 class FeatureCache:
     def __init__(self, slide: Slide, encoder: Encoder, grid: TileGrid) -> None:
-        key = f"{CACHE_VERSION} {slide.fingerprint} {encoder.sha256} {grid.tile_px}"
-        self.folder = cache_folder() / "features" / hashlib.sha256(key.encode()).hexdigest()[:32]
+        key = f"{CACHE_VERSION} {slide.fingerprint} {encoder.sha256} {grid.tile_px} {grid.aspect}"
+        self.folder = features_folder() / hashlib.sha256(key.encode()).hexdigest()[:32]
 
     def load(self) -> tuple[Tiles, Embedding] | None:
         """All that is stored. Damaged segments are dropped, so their tiles get embedded again."""
@@ -40,19 +42,23 @@ class FeatureCache:
         segments = [segment for path in paths if (segment := _read_segment(path))]
         if not segments:
             return None
+        with suppress(OSError):
+            os.utime(self.folder)
         tiles, first = np.unique(np.concatenate([each for each, _ in segments]), return_index=True)
         embedding = Embedding.joined([embedding for _, embedding in segments]).at(first)
         if len(paths) > _MAX_SEGMENTS:
-            self.add(tiles, embedding)
-            for path in paths:
-                shutil.rmtree(path, ignore_errors=True)
+            # Merging only saves time, so a full disk must not fail a slide that is all cached.
+            with suppress(StorageError):
+                self.add(tiles, embedding)
+                for path in paths:
+                    shutil.rmtree(path, ignore_errors=True)
         return tiles, embedding
 
     def add(self, tiles: Tiles, embedding: Embedding) -> None:
         columns = [part.reshape(len(tiles), -1) for part in (embedding.tissue, embedding.features)]
-        partial = self.folder / f"{uuid.uuid4().hex}.partial"
+        rows = np.hstack(columns)
+        partial = self.folder / f"{uuid.uuid4().hex}-{rows.nbytes}.partial"
         try:
-            rows = np.hstack(columns)
             zarr.create_array(
                 partial,
                 data=rows,
@@ -69,6 +75,9 @@ class FeatureCache:
                 "Free some space, or set WEAKSTIL_CACHE to another folder."
             ) from error
 
+    def make_room(self) -> None:
+        make_room(spared=self.folder)
+
 
 def _read_segment(path: Path) -> tuple[Tiles, Embedding] | None:
     try:
@@ -81,7 +90,7 @@ def _read_segment(path: Path) -> tuple[Tiles, Embedding] | None:
                 features.reshape(len(tiles), *array.attrs["cells"]),  # type: ignore[misc]
                 tissue.reshape(len(tiles), CELLS_PER_TILE, CELLS_PER_TILE),
             )
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, LookupError, TypeError):
         pass
     shutil.rmtree(path, ignore_errors=True)
     return None

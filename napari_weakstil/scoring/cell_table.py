@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from napari_weakstil.errors import ModelError
-from napari_weakstil.model.cell_features import CellFeature
+from napari_weakstil.model.cell_features import lymphocyte_counts
 from napari_weakstil.model.embedding import Embedding
 from napari_weakstil.model.file import Model
 from napari_weakstil.model.spec import CELLS_PER_TILE
@@ -30,8 +30,7 @@ class CellTable:
         self._tissue[tiles] = embedding.tissue
         self._glass_share[tiles] = 1 - embedding.tissue.mean((1, 2))
         if self._counts_lymphocytes:
-            counts = np.exp(embedding.features[..., CellFeature.LOG_LYMPHOCYTES])
-            self._lymphocytes[tiles] = counts * (embedding.tissue > 0)
+            self._lymphocytes[tiles] = lymphocyte_counts(embedding)
         self.is_known[tiles] = True
 
     def tile_map(self, selection: Selection) -> TileMap:
@@ -58,8 +57,8 @@ class CellTable:
 
 
 def apply_head(model: Model, embedding: Embedding) -> tuple[Cells, Cells]:
-    """Return scores and weights, as (tiles, g, g) arrays that broadcast to the cells."""
-    if embedding.features.shape[-1] != model.head.score.in_features:
+    """Return scores and weights, as (tiles, 8, 8) arrays."""
+    if embedding.features.shape[-1] != model.head.feature_count:
         raise ModelError(
             f"The head of {model.card.name} was made for another encoder. Get the model again."
         )
@@ -71,4 +70,5 @@ def apply_head(model: Model, embedding: Embedding) -> tuple[Cells, Cells]:
         raise ModelError(
             f"The head of {model.card.name} gives scores that are not numbers. Fit it again."
         )
-    return scores, weights
+    side = CELLS_PER_TILE // scores.shape[-1]
+    return scores.repeat(side, 1).repeat(side, 2), weights.repeat(side, 1).repeat(side, 2)

@@ -12,7 +12,7 @@ from typing import Any
 from napari_weakstil.bed.formats.qupath import write_bed, write_features
 from napari_weakstil.scoring.score import DEFAULT_CUTOFF_PERCENT, SlideScore
 from napari_weakstil.scoring.scorer import Scorer
-from napari_weakstil.storage import APP_NAME, write_text, writing
+from napari_weakstil.storage import APP_NAME, write_bytes, write_text, writing
 
 RESULT_FORMAT_VERSION = 1
 
@@ -43,6 +43,7 @@ def result_fields(
         "bed_area_mm2": score.bed_area_mm2,
         "tissue_area_mm2": score.tissue_area_mm2,
         "mpp": grid.mpp,
+        "pixel_aspect": grid.aspect,
         "mpp_source": score.slide.known_pixel_size.source,
         "model": score.model.card.name,
         "provenance": {
@@ -66,6 +67,7 @@ def tile_columns(score: SlideScore) -> dict[str, list[float]]:
         "x_px": x_px.tolist(),
         "y_px": y_px.tolist(),
         "size_px": [tile_map.grid.tile_px] * len(tile_map),
+        "height_px": [tile_map.grid.tile_height_px] * len(tile_map),
         "stil_percent": tile_map.tile_percent.tolist(),
         "weight": tile_map.tile_weight.tolist(),
         "tissue_in_bed_share": tile_map.tile_tissue.tolist(),
@@ -108,8 +110,7 @@ def write_results(
     with writing(Path(f"{stem}.tiles.csv")) as path, path.open("w", newline="") as table:
         csv.writer(table).writerows([columns, *zip(*columns.values(), strict=True)])
     write_tiles_geojson(score, Path(f"{stem}.tiles.geojson"))
-    with writing(Path(f"{stem}.heatmap.png")) as path:
-        path.write_bytes(picture)
+    write_bytes(Path(f"{stem}.heatmap.png"), picture)
     if not score.bed.whole_tissue:
         write_bed(score.bed, f"{stem}.scored.geojson", score.slide)
     report = Path(f"{stem}.report.html")

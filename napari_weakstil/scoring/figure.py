@@ -19,27 +19,27 @@ _OVERVIEW_PX = 1000
 def heatmap_png(score: SlideScore) -> bytes:
     """Axes are in mm from the slide's corner. Only the pyramid is read, never the label."""
     grid = score.tile_map.grid
-    mm_per_px = grid.mpp / 1000
+    mm_per_px = np.array([1, grid.aspect]) * grid.mpp / 1000
     corners = grid.corners_px(score.tile_map.tiles)
-    start = np.maximum(corners.min(0) - grid.tile_px // 2, 0)
-    end = np.minimum(corners.max(0) + grid.tile_px * 3 // 2, score.slide.size_px)
+    start = np.maximum(corners.min(0) - grid.tile_size_px // 2, 0)
+    end = np.minimum(corners.max(0) + grid.tile_size_px * 3 // 2, score.slide.size_px)
     downsample = max((end - start).max() / _OVERVIEW_PX, 1)
     x, y = (start // downsample).astype(int)
     width, height = np.ceil((end - start) / downsample).astype(int)
     overview = read_scaled(score.slide, downsample, x, y, width, height)
-    view_mm = tuple(np.array([x, x + width, y + height, y]) * downsample * mm_per_px)
+    view_mm = tuple(np.array([x, x + width, y + height, y]) * downsample * mm_per_px.repeat(2))
 
     figure = Figure(
         figsize=(9, np.clip(7.4 * height / width, 3, 10) + 1), dpi=130, layout="compressed"
     )
     axes = figure.add_subplot(xlabel="mm", ylabel="mm")
     axes.imshow(overview, extent=view_mm)
-    tile_mm = grid.tile_px * mm_per_px
+    width_mm, height_mm = grid.tile_size_px * mm_per_px * (grid.columns, grid.rows)
     colors = axes.imshow(
         heatmap(score.tile_map),
         COLORMAP.with_extremes(under=LITTLE_STROMA_RGB),
         vmin=0, vmax=100, alpha=0.6, interpolation="nearest",
-        extent=(0, grid.columns * tile_mm, grid.rows * tile_mm, 0),
+        extent=(0, width_mm, height_mm, 0),
     )  # fmt: skip
     if not score.bed.whole_tissue:
         _outline(axes, score.bed.included, mm_per_px, BED_RGB)
@@ -56,6 +56,6 @@ def heatmap_png(score: SlideScore) -> bytes:
     return file.getvalue()
 
 
-def _outline(axes: Axes, area: Area, mm_per_px: float, rgb: tuple[int, int, int]) -> None:
+def _outline(axes: Axes, area: Area, mm_per_px: np.ndarray, rgb: tuple[int, int, int]) -> None:
     for ring in shapely.get_rings(polygons_of(area)):
-        axes.plot(*shapely.get_coordinates(ring).T * mm_per_px, color=np.array(rgb) / 255)
+        axes.plot(*(shapely.get_coordinates(ring) * mm_per_px).T, color=np.array(rgb) / 255)

@@ -21,10 +21,11 @@ class TileGrid:
     width_px: int
     height_px: int
     mpp: float
+    aspect: float = 1.0
 
     @classmethod
     def of(cls, slide: Slide) -> "TileGrid":
-        grid = cls(*slide.size_px, slide.mpp)
+        grid = cls(*slide.size_px, slide.mpp, slide.aspect)
         if grid.area_mm2(grid.width_px * grid.height_px) > MAX_SLIDE_AREA_MM2:
             raise PixelSizeError(
                 f"At {grid.mpp:g} µm/px, {slide.path.name} is larger than "
@@ -37,28 +38,37 @@ class TileGrid:
         return round(TILE_UM / self.mpp)
 
     @property
-    def cell_px(self) -> float:
-        return self.tile_px / CELLS_PER_TILE
+    def tile_height_px(self) -> int:
+        """`tile_px` is the width. They differ only where pixels are not square."""
+        return round(self.tile_px / self.aspect)
+
+    @property
+    def tile_size_px(self) -> NDArray[np.intp]:
+        return np.array([self.tile_px, self.tile_height_px])
+
+    @property
+    def cell_size_px(self) -> NDArray[np.float64]:
+        return self.tile_size_px / CELLS_PER_TILE
 
     @property
     def rows(self) -> int:
-        return -(-self.height_px // self.tile_px)
+        return -(-self.height_px // self.tile_height_px)
 
     @property
     def columns(self) -> int:
         return -(-self.width_px // self.tile_px)
 
     def area_mm2(self, area_px: float) -> float:
-        return area_px * (self.mpp / 1000) ** 2
+        return area_px * (self.mpp / 1000) ** 2 * self.aspect
 
     def corners_px(self, tiles: Tiles) -> NDArray[np.intp]:
         """One level-0 x, y a tile."""
         rows, columns = np.divmod(tiles, self.columns)
-        return np.stack([columns, rows], -1) * self.tile_px
+        return np.stack([columns, rows], -1) * self.tile_size_px
 
     def boxes(self, tiles: Tiles) -> list[shapely.Polygon]:
         corners = self.corners_px(tiles)
-        return list(shapely.box(*corners.T, *(corners + self.tile_px).T))
+        return list(shapely.box(*corners.T, *(corners + self.tile_size_px).T))
 
     def tile_of_cell(self, row: int, column: int) -> int:
         return row // CELLS_PER_TILE * self.columns + column // CELLS_PER_TILE

@@ -32,7 +32,8 @@ def heatmap(
 ) -> NDArray[np.float32]:
     """Percentages on the cells that count, and NaN on glass and outside the bed.
 
-    `as_in_paper` colors whole tiles, however little tissue or stroma they have.
+    `as_in_paper` colors whole tiles, however little tissue or stroma they have. A model that
+    does not measure stroma has no map of it.
     """
     percent: NDArray[np.floating]
     stroma_share: NDArray[np.floating]
@@ -43,7 +44,9 @@ def heatmap(
         percent = 100 * (tile_map.score if kind is HeatmapKind.CELLS else tile_map.weight)
         stroma_share = tile_map.weight
     percent = np.maximum(percent, _LOWEST_PERCENT)
-    if not as_in_paper and kind is not HeatmapKind.STROMA:
+    if not tile_map.weight_is_stroma and kind is HeatmapKind.STROMA:
+        percent = np.full_like(percent, np.nan)
+    elif tile_map.weight_is_stroma and not as_in_paper and kind is not HeatmapKind.STROMA:
         percent = np.where(stroma_share < MIN_STROMA_SHARE, LITTLE_STROMA, percent)
     min_share = 0 if as_in_paper and kind is HeatmapKind.TILES else _MIN_SHOWN_SHARE
     shown = np.where(tile_map.counted >= min_share, percent, np.nan)

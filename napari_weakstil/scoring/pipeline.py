@@ -12,12 +12,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from napari_weakstil.errors import ModelError, PixelSizeError
+from napari_weakstil.errors import ModelError, PixelSizeError, SlideError
 from napari_weakstil.model.embedding import Embedding
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.scoring.cache import FeatureCache
 from napari_weakstil.scoring.grid import TileGrid, Tiles
-from napari_weakstil.scoring.order import even_blocks
+from napari_weakstil.scoring.order import reading_order
 from napari_weakstil.scoring.parallel import map_ahead
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.tiles import TileReader
@@ -71,9 +71,11 @@ class Pipeline:
     """The slow half of scoring. It depends on slide and encoder alone. For one thread at a time."""
 
     def __init__(self, slide: Slide, encoder: Encoder, device: torch.device) -> None:
-        if slide.mpp > encoder.spec.max_mpp:
+        if cause := slide.why_not_he:
+            raise SlideError(cause)
+        if (mpp := slide.mpp * max(slide.aspect, 1)) > encoder.spec.max_mpp:
             raise PixelSizeError(
-                f"{slide.path.name} has {slide.mpp:g} µm/px, but the encoder {encoder.spec.name} "
+                f"{slide.path.name} has {mpp:g} µm/px, but the encoder {encoder.spec.name} "
                 f"was trained for {encoder.spec.max_mpp:g} or finer. Use a finer scan."
             )
         self.slide, self.encoder, self.device = slide, encoder, device
@@ -96,6 +98,8 @@ class Pipeline:
                     yield batch
         finally:
             self._save(unsaved)
+            if len(tiles):
+                self.cache.make_room()
 
     def _save(self, unsaved: list[Batch]) -> None:
         batches, unsaved[:] = [batch for batch in unsaved if len(batch.tiles)], []
@@ -110,7 +114,7 @@ class Pipeline:
             return
         batch_size = self.encoder.embedder(self.device).batch_size
         reader = self._reader = self._reader or self._new_reader()
-        blocks = even_blocks(tiles, self.grid, reader.block_side)
+        blocks = reading_order(tiles, self.grid, reader.block_side)
         groups = _grouped(blocks, batch_size)
 
         def read(block: Tiles) -> _ReadBlock:

@@ -16,7 +16,7 @@ _MIN_EXAMPLE_TISSUE_SHARE = 0.5
 class ExampleTile:
     x_px: int
     y_px: int
-    size_px: int
+    size_px: tuple[int, int]
     percent: float
     pixels: Pixels
 
@@ -35,7 +35,8 @@ def example_tiles(score: SlideScore, count: int, side_px: int) -> dict[str, list
     tile_map = score.tile_map
     descending = np.argsort(-tile_map.tile_percent, kind="stable")
     is_telling = tile_map.tile_tissue >= _MIN_EXAMPLE_TISSUE_SHARE * tile_map.tile_tissue.max()
-    is_telling &= tile_map.tile_weight >= MIN_STROMA_SHARE * tile_map.tile_tissue
+    if tile_map.weight_is_stroma:
+        is_telling &= tile_map.tile_weight >= MIN_STROMA_SHARE * tile_map.tile_tissue
     ranked = descending[is_telling[descending]]
     highest = ranked[: min(count, (len(ranked) + 1) // 2)]
     rows = {
@@ -48,8 +49,8 @@ def example_tiles(score: SlideScore, count: int, side_px: int) -> dict[str, list
 
 def _example(score: SlideScore, index: int, side_px: int) -> ExampleTile:
     tile_map = score.tile_map
-    size_px = tile_map.grid.tile_px
+    width, height = tile_map.grid.tile_size_px.tolist()
     x, y = tile_map.grid.corners_px(tile_map.tiles[index]).tolist()
-    box = x // size_px * side_px, y // size_px * side_px, side_px, side_px
-    pixels = read_scaled(score.slide, size_px / side_px, *box)
-    return ExampleTile(x, y, size_px, float(tile_map.tile_percent[index]), pixels)
+    box = x // width * side_px, y // height * side_px, side_px, side_px
+    pixels = read_scaled(score.slide, width / side_px, *box, height / width)
+    return ExampleTile(x, y, (width, height), float(tile_map.tile_percent[index]), pixels)

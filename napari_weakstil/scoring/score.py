@@ -92,7 +92,7 @@ class SlideScore:
 
     def notes(self, cutoff_percent: float = DEFAULT_CUTOFF_PERCENT) -> list[str]:
         """Sentences that belong beside the score, wherever it is shown."""
-        notes = []
+        notes = [self.model.card.caution] if self.model.card.caution else []
         if self.has_too_little_stroma:
             notes.append("Too little stroma to assess: do not rely on this score.")
         elif self.is_near(cutoff_percent):
@@ -102,7 +102,7 @@ class SlideScore:
             )
         gap = self.tile_mean_percent - self.stil_percent
         if abs(gap) >= _DISAGREEMENT_POINTS:
-            cause = "little stroma" if self.tile_map.weight_is_stroma else "little tissue"
+            cause = "little stroma" if self.tile_map.weight_is_stroma else "little weight"
             notes.append(
                 f"The plain tile mean is {abs(gap):.0f} points {'higher' if gap > 0 else 'lower'}: "
                 f"tiles with {cause} {'inflate' if gap > 0 else 'dilute'} it."
@@ -112,6 +112,8 @@ class SlideScore:
         file_mpp = self.slide.file_mpp
         if file_mpp and not math.isclose(self.slide.mpp, file_mpp, rel_tol=_MPP_TOLERANCE):
             notes.append(f"Scored at {self.slide.mpp:g} µm/px, but the file says {file_mpp:.4g}.")
+        if self.slide.scans > 1:
+            notes.append(f"The file holds {self.slide.scans} scans; this is of the largest alone.")
         if self.unreadable_tiles:
             notes.append(f"Left out as damaged: {self.unreadable_tiles} of the bed's tiles.")
         return notes

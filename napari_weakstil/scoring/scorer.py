@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_weakstil.bed.editing import without_exclusion
 from napari_weakstil.bed.tumor_bed import TumorBed
-from napari_weakstil.errors import BedError, SlideError
+from napari_weakstil.errors import BedError, ModelError, SlideError
 from napari_weakstil.model.devices import choose_device
 from napari_weakstil.model.file import Model
 from napari_weakstil.scoring.cell_table import CellTable
@@ -50,17 +50,10 @@ class Scorer:
             self._embed(missing, selection, on_progress, checkpoint)
         unreadable = int(np.count_nonzero(~self._table.is_known[missing]))
         tile_map = self._table.tile_map(selection)
-        name = self._slide.path.name
-        if unreadable > len(tile_map):
-            raise SlideError(f"Most of the bed on {name} is damaged. Copy or scan the slide again.")
         stil_percent = tile_map.stil_percent()
+        require_scorable(self._slide, bed, len(tile_map), unreadable)
         if stil_percent is None:
-            raise BedError(
-                f"{name} has no H&E tissue outside the exclusions. Check that it is the right file."
-                if bed.whole_tissue
-                else f"The bed covers no tissue on {name}. Check that it was drawn on this slide, "
-                "in full-resolution pixels."
-            )
+            raise ModelError(f"{self._model.card.name} gives no tile a weight. Fit it again.")
         area_mm2 = tile_map.area_mm2(
             tile_map.tile_tissue if bed.whole_tissue else selection.bed_share.mean((1, 2), float)
         )
@@ -115,3 +108,16 @@ class Scorer:
                 if now - reported_at >= _REPORT_EVERY_S and done_then < done < len(missing):
                     pace_s = (now - started_at) / (done - done_then)
                     reported_at = report(pace_s * (len(missing) - done))
+
+
+def require_scorable(slide: Slide, bed: TumorBed, tissue_tiles: int, unreadable_tiles: int) -> None:
+    name = slide.path.name
+    if unreadable_tiles > tissue_tiles:
+        raise SlideError(f"Most of the bed on {name} is damaged. Copy or scan the slide again.")
+    if not tissue_tiles:
+        raise BedError(
+            f"{name} has no H&E tissue outside the exclusions. Check that it is the right file."
+            if bed.whole_tissue
+            else f"The bed covers no tissue on {name}. Check that it was drawn on this slide, "
+            "in full-resolution pixels."
+        )

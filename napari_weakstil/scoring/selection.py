@@ -81,7 +81,8 @@ class TileSelector:
         for row in range(0, grid.rows, rows):
             checkpoint()
             box = 0, row * side, grid.columns * side, rows * side
-            rgb = torch.from_numpy(read_scaled(self._slide, grid.tile_px / side, *box))
+            stretch = grid.tile_height_px / grid.tile_px
+            rgb = torch.from_numpy(read_scaled(self._slide, grid.tile_px / side, *box, stretch))
             mask = possible_tissue(rgb.permute(2, 0, 1)[None].float().contiguous())[0].numpy()
             strips.append(mask.reshape(rows, side, grid.columns, side).any((1, 3)))
         # Pale tissue that the overview misses lies next to tissue that it finds.
@@ -91,12 +92,12 @@ class TileSelector:
 
 def _touched_tiles(area: Area, grid: TileGrid) -> Selection:
     """Every tile that a non-empty area on the slide touches."""
-    left, top, right, bottom = np.array(area.bounds) / grid.tile_px
+    area = shapely.transform(area, lambda points: points / grid.tile_size_px)
+    left, top, right, bottom = area.bounds
     first_column, first_row = int(left), int(top)
     rows, columns = int(np.ceil(bottom)) - first_row, int(np.ceil(right)) - first_column
     side = CELLS_PER_TILE
-    origin = first_column * grid.tile_px, first_row * grid.tile_px
-    share = covered_share(area, origin, grid.cell_px, (rows * side, columns * side))
+    share = covered_share(area, (first_column, first_row), 1 / side, (rows * side, columns * side))
     by_tile = share.reshape(rows, side, columns, side)
     row, column = np.nonzero(by_tile.any(1).any(-1))
     return Selection(

@@ -34,4 +34,4 @@ def suggest_regions(tile_map: TileMap) -> tuple[Area, ...]:
     if not filled:
         raise BedError("The model finds no tumor on this slide. Draw the bed by hand.")
     outline = shapely.union_all(filled).simplify(_OUTLINE_TOLERANCE)
-    return tuple(polygons_of(repaired(scale(outline, grid.cell_px, grid.cell_px, origin=(0, 0)))))
+    return tuple(polygons_of(repaired(scale(outline, *grid.cell_size_px, origin=(0, 0)))))

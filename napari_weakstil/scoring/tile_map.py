@@ -64,7 +64,7 @@ class TileMap:
         )
 
     def area_mm2(self, tile_shares: NDArray[np.float64]) -> float:
-        return self.grid.area_mm2(float(tile_shares.sum()) * self.grid.tile_px**2)
+        return self.grid.area_mm2(float(tile_shares.sum() * self.grid.tile_size_px.prod()))
 
 
 def _tile_means(*factors: Cells) -> NDArray[np.float64]:

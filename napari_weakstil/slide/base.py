@@ -1,6 +1,5 @@
 """The one interface to every kind of slide file."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,14 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from napari_weakstil.errors import PixelSizeError, SlideError
-from napari_weakstil.slide.pixel_size import PixelSize, UnknownPixelSize
+from napari_weakstil.slide.dark_field import is_dark_field
+from napari_weakstil.slide.fingerprint import file_fingerprint
+from napari_weakstil.slide.pixel_size import (
+    PixelSize,
+    UnknownPixelSize,
+    stated_aspect,
+    stated_pixel_size,
+)
 
 Pixels = NDArray[np.uint8]
 
@@ -19,11 +25,6 @@ Pixels = NDArray[np.uint8]
 _LEVEL_TOLERANCE = 1.03
 # JPEG decoders scale by up to this.
 _MAX_SHRINK = 8
-
-# Saved work is filed under the fingerprint, so these must never change.
-_FINGERPRINT_WHOLE_BYTES = 8 * 2**20
-_FINGERPRINT_BLOCKS = 64
-_FINGERPRINT_BLOCK_BYTES = 16 * 2**10
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,17 @@ class Slide(ABC):
     scan_origin_px: tuple[int, int] = (0, 0)
     """The corner of the scanned area, from which QuPath counts its coordinates."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    aspect = 1.0
+    """A pixel's height over its width. `mpp` is its width."""
+    not_rgb: str | None = None
+    """How its pixels differ from 8-bit color, if they do. `read` makes them viewable."""
+    scans = 1
+    """In the file. The largest is the slide."""
+    _summary: str | None = None
+
+    def __init__(self, path: Path, file: Path | None = None) -> None:
+        """`file` stands for a slide that has several."""
+        self.path, self._file = path, file or path
         self.properties: dict[str, str] = {}
         self._file_state = self._current_file_state()
 
@@ -92,25 +102,34 @@ class Slide(ABC):
         return level, 1 << (spare.bit_length() - 1)
 
     @cached_property
+    def why_not_he(self) -> str | None:
+        """A sentence, if it may be looked at but not scored. Other brightfield stains pass."""
+        cause = self.not_rgb or ("is dark, like fluorescence" if is_dark_field(self) else None)
+        return cause and f"{self.path.name} {cause}, so it is not scored. Use 8-bit color H&E."
+
+    @cached_property
     def fingerprint(self) -> str:
-        """Names the content, wherever the file lies. Large files are sampled throughout."""
+        """Names the content, wherever the file lies."""
         self.ensure_unchanged()
-        size_bytes, _ = self._file_state
-        # OpenSlide's hash covers the coarsest level, and slides that span several files.
-        quickhash = self.properties.get("openslide.quickhash-1", "")
-        digest = hashlib.sha256(f"{size_bytes} {quickhash}".encode())
-        with self.path.open("rb") as file:
-            if size_bytes <= _FINGERPRINT_WHOLE_BYTES or not self.properties:
-                return hashlib.file_digest(file, lambda: digest).hexdigest()
-            for block in range(_FINGERPRINT_BLOCKS + 1):
-                file.seek((size_bytes - _FINGERPRINT_BLOCK_BYTES) * block // _FINGERPRINT_BLOCKS)
-                digest.update(file.read(_FINGERPRINT_BLOCK_BYTES))
-        return digest.hexdigest()
+        try:
+            return self._fingerprint()
+        except OSError as error:
+            raise self._cannot_open(error) from error
+
+    def _fingerprint(self) -> str:
+        return file_fingerprint(self._file, self._summary)
 
     def ensure_unchanged(self) -> None:
         """Raise if the file was replaced: its pixels would be filed under the old fingerprint."""
         if self._current_file_state() != self._file_state:
             raise SlideError(f"{self.path.name} has changed since it was opened. Open it again.")
+
+    def _state_pixel_size(
+        self, mpp_x: float | None, mpp_y: float | None, magnification: float | None = None
+    ) -> None:
+        self.pixel_size = stated_pixel_size(mpp_x, mpp_y, magnification)
+        if isinstance(self.pixel_size, PixelSize) and mpp_x and mpp_y:
+            self.file_mpp, self.aspect = self.pixel_size.mpp, stated_aspect(mpp_x, mpp_y)
 
     def _on_background(self, rgba: Image.Image) -> Pixels:
         flat = Image.new("RGB", rgba.size, self.background_rgb)
@@ -119,9 +138,10 @@ class Slide(ABC):
 
     def _current_file_state(self) -> tuple[int, int]:
         try:
-            status = self.path.stat()
+            status = self._file.stat()
         except OSError as error:
-            raise SlideError(
-                f"Cannot open {self.path}: {error.strerror}. Check the path."
-            ) from error
+            raise self._cannot_open(error) from error
         return status.st_size, status.st_mtime_ns
+
+    def _cannot_open(self, error: OSError) -> SlideError:
+        return SlideError(f"Cannot open {self.path}: {error.strerror}. Check the path.")

@@ -47,7 +47,7 @@ class CudaTileReader(TileReader):
         return pixels, readable
 
     def _read_block(self, corners_px: NDArray[np.intp]) -> tuple[Tensor, NDArray[np.bool_]]:
-        if (stored := self._stored) and stored.is_jpeg:
+        if (stored := self._stored) and stored.is_jpeg and self._slide.aspect == 1:
             with suppress(ValueError, OSError, RuntimeError):
                 pixels = self._decode_block(stored, self._snapped(corners_px))
                 if self._is_verified or self._verify(pixels[0], corners_px[:1]):

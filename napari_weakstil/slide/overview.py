@@ -14,21 +14,24 @@ _PIECE_PX = 2048
 _SALVAGE_PX = 128
 
 
-def read_scaled(slide: Slide, downsample: float, x: int, y: int, width: int, height: int) -> Pixels:
+def read_scaled(
+    slide: Slide, downsample: float, x: int, y: int, width: int, height: int, stretch: float = 1
+) -> Pixels:
     """Return pixels of the slide shrunk by `downsample`; the box is in the shrunk image.
 
-    This is for looking, so damaged parts come back as background.
+    Rows are shrunk `stretch` times as much. This is for looking, so damaged parts come back as
+    background.
     """
-    level, shrink = slide.source_for(downsample)
+    level, shrink = slide.source_for(downsample * min(stretch, 1))
     ratio = downsample / slide.levels[level].downsample / shrink
     step = max(1, round(_PIECE_PX / shrink / ratio))
     scaled = np.empty((height, width, 3), np.uint8)
     for top, left in product(range(0, height, step), range(0, width, step)):
         piece = scaled[top : top + step, left : left + step]
         rows, columns = piece.shape[:2]
-        x0, y0 = (x + left) * ratio, (y + top) * ratio
+        x0, y0 = (x + left) * ratio, (y + top) * ratio * stretch
         dx, dy = x0 % 1, y0 % 1
-        box = dx, dy, dx + columns * ratio, dy + rows * ratio
+        box = dx, dy, dx + columns * ratio, dy + rows * ratio * stretch
         source = _salvage(
             slide, level, shrink, int(x0), int(y0), math.ceil(box[2]), math.ceil(box[3])
         )

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from napari_weakstil.errors import SlideError
@@ -18,7 +19,9 @@ class PictureSlide(Slide):
         super().__init__(path)
         picture = open_picture(path)
         if picture.mode not in _COLOR_MODES:
-            raise SlideError(f"{path.name} is not a color picture. Use an RGB image of H&E.")
+            self.not_rgb = "is gray"
+            values = np.asarray(picture.convert("F"))
+            picture = Image.fromarray(values * (255 / max(values.max(), 255)))
         self._picture = picture.convert("RGBA")
         self.levels = (Level(*picture.size, downsample=1.0),)
         # A picture's dpi is meant for printing and says nothing about the tissue.
@@ -46,6 +49,6 @@ def open_picture(path: Path) -> Image.Image:
     except (OSError, SyntaxError, ValueError) as error:
         raise SlideError(
             f"{path.name} is damaged or is not a slide. Use a file that OpenSlide reads "
-            "(SVS, NDPI, MRXS, DICOM, tiled TIFF and others), a PNG or a JPEG."
+            "(SVS, NDPI, MRXS, DICOM and others), a TIFF, OME-Zarr, a PNG or a JPEG."
         ) from error
     return picture

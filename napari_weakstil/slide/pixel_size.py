@@ -7,7 +7,12 @@ from napari_weakstil.errors import PixelSizeError
 
 MIN_MPP, MAX_MPP = 0.08, 8.0
 
-_MAX_ANISOTROPY = 0.02
+_SQUARE_TOLERANCE = 0.02
+_MAX_ASPECT = 4.0
+_UM_PER_UNIT = {
+    "nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6,
+    "nanometer": 1e-3, "micrometer": 1.0, "millimeter": 1e3, "centimeter": 1e4, "meter": 1e6,
+}  # fmt: skip
 # Scanners keep magnification times pixel size near 10 µm, give or take a factor of two.
 _MIN_SENSOR_UM, _MAX_SENSOR_UM = 3.0, 25.0
 
@@ -40,8 +45,18 @@ def stated_pixel_size(
         return UnknownPixelSize("states no pixel size")
     if not MIN_MPP <= mpp_x <= MAX_MPP:
         return UnknownPixelSize(f"states an implausible pixel size of {mpp_x:g} µm/px")
-    if not abs(mpp_y / mpp_x - 1) <= _MAX_ANISOTROPY:
-        return UnknownPixelSize(f"states pixels that are not square, {mpp_x:g} × {mpp_y:g} µm")
+    if not 1 / _MAX_ASPECT <= mpp_y / mpp_x <= _MAX_ASPECT:
+        return UnknownPixelSize(f"states implausible pixels of {mpp_x:g} × {mpp_y:g} µm")
     if magnification and not _MIN_SENSOR_UM <= mpp_x * magnification <= _MAX_SENSOR_UM:
         return UnknownPixelSize(f"states {mpp_x:g} µm/px, which does not fit {magnification:g}×")
-    return PixelSize((mpp_x + mpp_y) / 2, "file")
+    return PixelSize(mpp_x if stated_aspect(mpp_x, mpp_y) != 1 else (mpp_x + mpp_y) / 2, "file")
+
+
+def stated_aspect(mpp_x: float, mpp_y: float) -> float:
+    """Scanners measure both sides, and never find them quite equal."""
+    return 1.0 if abs(mpp_y / mpp_x - 1) <= _SQUARE_TOLERANCE else mpp_y / mpp_x
+
+
+def ome_length_um(length: float, unit: str | None) -> float | None:
+    """Writers of OME formats put exactly 1 where they know nothing."""
+    return float(length) * _UM_PER_UNIT[unit] if unit in _UM_PER_UNIT and length != 1 else None

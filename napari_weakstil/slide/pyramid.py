@@ -4,6 +4,7 @@ import asyncio
 import json
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 
 import dask.array as da
@@ -20,6 +21,9 @@ CHUNK_PX = 512
 _COARSEST_SIDE_PX = 1024
 # 75 MB: two screens of a 4K display.
 _CACHED_CHUNKS = 96
+
+# Not zarr's own threads: a slide that is itself read through zarr would wait for those.
+_READERS = ThreadPoolExecutor(thread_name_prefix="weakstil-view")
 
 
 def lazy_pyramid(slide: Slide) -> list[da.Array]:
@@ -75,7 +79,9 @@ class _LevelStore(Store):
         if key == ".zarray":
             return prototype.buffer.from_bytes(self._metadata())
         row, column, _ = (int(index) * CHUNK_PX for index in key.split("."))
-        pixels = await asyncio.to_thread(self._read, column, row, CHUNK_PX, CHUNK_PX)
+        pixels = await asyncio.wrap_future(
+            _READERS.submit(self._read, column, row, CHUNK_PX, CHUNK_PX)
+        )
         return prototype.buffer.from_array_like(pixels.reshape(-1))
 
     async def exists(self, key: str) -> bool:

@@ -8,7 +8,6 @@ from PIL import Image, ImageColor
 
 from napari_weakstil.errors import SlideError, UnreadableRegionError
 from napari_weakstil.slide.base import Level, Pixels, Slide
-from napari_weakstil.slide.pixel_size import PixelSize, stated_pixel_size
 from napari_weakstil.slide.stored import StoredLevel, find_stored_level
 
 # In other vendors' files, tiles overlap or levels are offset.
@@ -16,10 +15,12 @@ _PLAIN_TIFF_VENDORS = ("aperio", "generic-tiff")
 
 
 class ScannerSlide(Slide):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
+    def __init__(self, path: Path, file: Path | None = None) -> None:
+        super().__init__(path, file)
         self._handle = self._open()
         self.properties = dict(self._handle.properties)
+        # OpenSlide's hash covers the coarsest level, and slides that span several files.
+        self._summary = self.properties.get("openslide.quickhash-1", "")
         self._stored_levels: dict[int, StoredLevel | None] = {}
         self.levels = tuple(
             Level(width, height, downsample)
@@ -27,10 +28,9 @@ class ScannerSlide(Slide):
                 self._handle.level_dimensions, self._handle.level_downsamples, strict=True
             )
         )
-        self.pixel_size = stated_pixel_size(
+        self._state_pixel_size(
             self._number("mpp-x"), self._number("mpp-y"), self._number("objective-power")
         )
-        self.file_mpp = self.pixel_size.mpp if isinstance(self.pixel_size, PixelSize) else None
         self.scan_origin_px = int(self._number("bounds-x") or 0), int(self._number("bounds-y") or 0)
         if color := self.properties.get("openslide.background-color"):
             self.background_rgb = ImageColor.getrgb(f"#{color}")
@@ -75,7 +75,7 @@ class ScannerSlide(Slide):
 
     def _open(self) -> openslide.OpenSlide:
         try:
-            return openslide.OpenSlide(self.path)
+            return openslide.OpenSlide(self._file)
         except openslide.OpenSlideError as error:
             raise SlideError(
                 f"OpenSlide cannot read {self.path.name}: {error}. "

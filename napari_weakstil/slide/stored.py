@@ -1,7 +1,7 @@
 """Direct access to the compressed tiles of a TIFF level, which decode faster at reduced scale."""
 
-import io
 import math
+import threading
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
 from napari_weakstil.slide.base import Level, Pixels
+from napari_weakstil.slide.jpeg2000 import decode_reduced
 from napari_weakstil.slide.jpeg_streams import JpegHeader
 
 _JPEG, _JPEG2000_YCBCR, _JPEG2000_RGB = 7, 33003, 33005
 _RGB, _YCBCR = 2, 6
 _MAX_SKIPPED_BYTES = 4096
+_RECENT_BYTES = 20 * 10**6
 # A wavelet's reduced image is sharper than a mean of pixels, by enough to move a score.
 _LIKE_A_MEAN = ImageFilter.Kernel((3, 3), np.outer([1, 18, 1], [1, 18, 1]).ravel().tolist())
 
@@ -37,6 +39,7 @@ class StoredLevel:
         self._tables = page.jpegtables or b""
         self._offsets = np.array(page.dataoffsets, np.int64)
         self._lengths = np.array(page.databytecounts, np.int64)
+        self._thread = threading.local()
         self._header: JpegHeader | None = None
 
     def spans(self, x: int, y: int, width: int, height: int) -> tuple[range, range]:
@@ -78,18 +81,27 @@ class StoredLevel:
         right, bottom = left + width // shrink, top + height // shrink
         mosaic = np.empty((bottom + step, right + step, 3), np.uint8)
         if rows and columns:
-            tiles = self.compressed(np.add.outer(np.array(rows) * self.columns, columns).ravel())
+            indices = np.add.outer(np.array(rows) * self.columns, columns).ravel()
+            tiles = self._decoded(indices.tolist(), shrink)
             places = product(range(len(rows)), range(len(columns)))
             for (row, column), tile in zip(places, tiles, strict=True):
-                mosaic[row * step :, column * step :][:step, :step] = self._decode(tile, shrink)
-        if rows and columns and shrink > 1 and not self.is_jpeg:
-            covered = mosaic[: len(rows) * step, : len(columns) * step]
-            covered[:] = np.asarray(Image.fromarray(covered).filter(_LIKE_A_MEAN))
+                mosaic[row * step :, column * step :][:step, :step] = tile
         area = mosaic[top:bottom, left:right]
         # Tiles at the border are padded with whatever the writer had at hand.
         area[max(0, (self.height_px - y) // shrink) :] = background_rgb
         area[:, max(0, (self.width_px - x) // shrink) :] = background_rgb
         return area
+
+    def _decoded(self, indices: list[int], shrink: int) -> list[Pixels]:
+        """Neighboring boxes share the tiles under their borders, so a thread keeps its latest."""
+        recent: dict[tuple[int, int], Pixels] = vars(self._thread).setdefault("recent", {})
+        if missing := [index for index in indices if (index, shrink) not in recent]:
+            for index, tile in zip(missing, self.compressed(np.array(missing)), strict=True):
+                recent[index, shrink] = self._decode(tile, shrink)
+        tiles = [recent[index, shrink] for index in indices]
+        for key in list(recent)[: -max(_RECENT_BYTES // (3 * self.tile_px**2), 1)]:
+            del recent[key]
+        return tiles
 
     def _decode(self, tile: memoryview, shrink: int) -> Pixels:
         if self.is_jpeg:
@@ -97,18 +109,18 @@ class StoredLevel:
             stream = self.jpeg_header(tile).stream(tile)
             pixels: Pixels = simplejpeg.decode_jpeg(stream, min_height=side, min_width=side)
             return pixels
-        with Image.open(io.BytesIO(tile), formats=["JPEG2000"]) as picture:
-            picture.reduce = shrink.bit_length() - 1  # type: ignore[method-assign, assignment]
-            picture.load()
-            if self._is_rgb or _has_subsampled_chroma(tile):
-                return np.asarray(picture)
-            return np.asarray(
-                Image.frombytes("YCbCr", picture.size, picture.tobytes()).convert("RGB")
-            )
+        pixels = decode_reduced(tile, shrink)
+        if pixels.shape[2:] != (3,) or pixels.dtype != np.uint8:
+            raise ValueError("the tile is not 8-bit color")
+        if shrink == 1 and self._is_rgb:
+            return pixels
+        mode = "RGB" if self._is_rgb or _has_subsampled_chroma(tile) else "YCbCr"
+        picture = Image.frombytes(mode, pixels.shape[1::-1], pixels.tobytes())
+        return np.asarray((picture.filter(_LIKE_A_MEAN) if shrink > 1 else picture).convert("RGB"))
 
 
 def _has_subsampled_chroma(codestream: memoryview) -> bool:
-    """Pillow takes such a codestream for YCbCr and converts it by itself."""
+    """imagecodecs takes such a codestream for YCbCr and converts it by itself."""
     second_component_steps = bytes(codestream[46:48])
     return second_component_steps != b"\x01\x01"
 

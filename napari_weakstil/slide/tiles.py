@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor
 
 from napari_weakstil.errors import UnreadableRegionError
@@ -19,14 +20,16 @@ class TileReader:
     With `exact`, all pixels come through `Slide.read`: the reference for the faster ways.
     """
 
-    block_side = 1
-    """Tiles are best read in aligned squares of this many a side."""
+    block_side = 3
+    """Tiles are read in aligned squares of this many a side, as neighbors share stored tiles."""
 
     def __init__(self, slide: Slide, tile_px: int, wanted_px: int, exact: bool = False) -> None:
+        """`tile_px` is the width. Where pixels are not square, tiles are resized to be."""
+        height_px = round(tile_px / slide.aspect)
         self._slide = slide
-        self._level, self._shrink = slide.source_for(tile_px / wanted_px)
+        self._level, self._shrink = slide.source_for(min(tile_px, height_px) / wanted_px)
         self._downsample = slide.levels[self._level].downsample
-        self._side_px = int(self._snapped(np.array(tile_px)))
+        self._side_px, self._height_px = self._snapped(np.array([tile_px, height_px])).tolist()
         self._read = partial(Slide.read_shrunk, slide) if exact else slide.read_shrunk
 
     def read(self, corners_px: NDArray[np.intp]) -> tuple[Tensor, NDArray[np.bool_]]:
@@ -39,9 +42,10 @@ class TileReader:
         readable = np.zeros(len(corners_px), bool)
         for index, (x, y) in enumerate(self._snapped(corners_px).tolist()):
             with suppress(UnreadableRegionError):
-                pixels[index] = self._read(
-                    self._level, x, y, self._side_px, self._side_px, self._shrink
-                )
+                tile = self._read(self._level, x, y, self._side_px, self._height_px, self._shrink)
+                if len(tile) != side:
+                    tile = np.asarray(Image.fromarray(tile).resize((side, side)))
+                pixels[index] = tile
                 readable[index] = True
         return torch.from_numpy(pixels).permute(0, 3, 1, 2), readable
 

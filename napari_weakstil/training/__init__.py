@@ -1,1 +1,1 @@
-"""Fitting, metrics and the recipe of the bundled model."""
+"""Fit heads to slide-level labels, and measure them."""

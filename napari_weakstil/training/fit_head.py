@@ -1,29 +1,165 @@
-"""Fit a TILMIL head to weak labels, as the paper does: Adam, squared error, one bag a step."""
+"""Fit a head to slide-level labels as the paper does: Adam, squared error, one slide a step.
 
-from collections.abc import Sequence
+Settings of the optimizer are fitted side by side, as copies of the head that see the same slides
+in the same order. A slide's features are then read once for all of them.
+"""
 
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Literal
+
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
-from napari_weakstil.model.heads import Tilmil
-
-# The paper's settings for in-domain features.
-_EPOCHS = 50
-_LEARNING_RATE = 5e-3
-_L2_PENALTY = 1e-4
+from napari_weakstil.model.heads import HEADS, Head
+from napari_weakstil.model.spec import HeadKind
+from napari_weakstil.training import metrics
+from napari_weakstil.training.bags import Bag
 
 
-def fit_tilmil(bags: Sequence[Tensor], stil_percents: Sequence[float]) -> Tilmil:
-    """Each bag is (tiles, features), with one label for the whole bag."""
-    head = Tilmil(bags[0].shape[-1])
-    for parameter in head.parameters():
-        torch.nn.init.zeros_(parameter)
-    optimizer = torch.optim.Adam(head.parameters(), _LEARNING_RATE, weight_decay=_L2_PENALTY)
-    generator = torch.Generator().manual_seed(0)
-    for _ in range(_EPOCHS):
-        for index in torch.randperm(len(bags), generator=generator).tolist():
-            scores, _ = head(bags[index])
-            optimizer.zero_grad()
-            ((scores.mean() - stil_percents[index] / 100) ** 2).backward()
-            optimizer.step()
-    return head.eval()
+@dataclass(frozen=True)
+class Setting:
+    learning_rate: float
+    l2: float
+
+
+IN_DOMAIN_SETTING = Setting(5e-3, 1e-4)
+IMAGENET_SETTING = Setting(1e-2, 5e-4)
+
+GRID_LEARNING_RATES = (5e-2, 1e-2, 5e-3, 1e-3, 5e-4, 1e-4, 5e-5, 1e-5)
+GRID_L2S = (5e-3, 1e-3, 5e-4, 1e-4, 5e-5, 1e-5)
+GRID = tuple(Setting(*pair) for pair in product(GRID_LEARNING_RATES, GRID_L2S))
+GRID_SAMPLED_TILES = 500
+
+_ADAM_BETAS, _ADAM_EPSILON = (0.9, 0.999), 1e-8
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The defaults are the paper's."""
+
+    head: HeadKind = HeadKind.LINEAR
+    epochs: int = 50
+    sampled_tiles: int | None = None
+    """A step sees this many of a slide's tiles, drawn anew each time. Validation sees all."""
+    select_on: Literal["auc", "error"] = "auc"
+    seed: int = 0
+    start: Head | None = None
+    """Weights to begin from, in place of random ones."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A head at its best epoch on the validation slides."""
+
+    head: Head
+    setting: Setting
+    epoch: int
+    auc: float
+    """NaN if the validation slides are all high or all low."""
+    squared_error: float
+
+    def merit(self, protocol: Protocol) -> tuple[float, float]:
+        return _merit(self.auc, self.squared_error, protocol)
+
+
+def fit_heads(
+    training: Sequence[Bag],
+    validation: Sequence[Bag],
+    settings: Sequence[Setting],
+    protocol: Protocol,
+    on_epoch: Callable[[], object] = lambda: None,
+) -> list[Fit]:
+    """One for each setting. `on_epoch` may raise to stop."""
+    generator = torch.Generator().manual_seed(protocol.seed)
+    feature_count = training[0].features.shape[-1]
+    stack = HEADS[protocol.head](feature_count, partial(_Copies, len(settings), generator))
+    if protocol.start:
+        for name, parameter in stack.named_parameters():
+            parameter.data[:] = protocol.start.get_parameter(name).data
+    optimizer = _Adam(list(stack.parameters()), settings)
+    reference = np.array([bag.stil_percent for bag in validation])
+    best = {name: value.clone() for name, value in stack.state_dict().items()}
+    records = [(0, math.nan, math.inf)] * len(settings)
+    for epoch in range(1, protocol.epochs + 1):
+        for index in torch.randperm(len(training), generator=generator).tolist():
+            bag = training[index]
+            share = bag.share(stack, _sample(bag, protocol.sampled_tiles, generator))
+            optimizer.step((share - bag.stil_percent / 100).square().sum())
+        with torch.no_grad():
+            predicted = 100 * torch.stack([bag.share(stack) for bag in validation], 1).double()
+        for copy, row in enumerate(predicted.numpy()):
+            auc = metrics.value_of(metrics.auc_above_20, row, reference)
+            error = float(np.mean((row - reference) ** 2))
+            if np.isfinite(error) and _merit(auc, error, protocol) > _merit(
+                *records[copy][1:], protocol
+            ):
+                records[copy] = epoch, auc, error
+                for name, value in stack.state_dict().items():
+                    best[name][copy] = value[copy]
+        on_epoch()
+    fits = []
+    for copy, setting in enumerate(settings):
+        head = HEADS[protocol.head](feature_count)
+        head.load_state_dict({name: value[copy] for name, value in best.items()})
+        fits.append(Fit(head.eval(), setting, *records[copy]))
+    return fits
+
+
+def _merit(auc: float, squared_error: float, protocol: Protocol) -> tuple[float, float]:
+    """A few dozen slides tie on AUC in many epochs; the error decides among those."""
+    return (auc if protocol.select_on == "auc" and not math.isnan(auc) else 0), -squared_error
+
+
+def _sample(bag: Bag, count: int | None, generator: torch.Generator) -> Tensor | slice:
+    if count is None or count >= len(bag.features):
+        return slice(None)
+    return torch.randperm(len(bag.features), generator=generator)[:count]
+
+
+class _Copies(nn.Module):
+    """Linear layers that all start alike, drawn as `nn.Linear` draws its weights."""
+
+    def __init__(self, copies: int, generator: torch.Generator, inputs: int, outputs: int) -> None:
+        super().__init__()
+        drawn = (2 * torch.rand(outputs, inputs + 1, generator=generator) - 1) / inputs**0.5
+        self.weight = nn.Parameter(drawn[:, 1:].repeat(copies, 1, 1))
+        self.bias = nn.Parameter(drawn[:, 0].repeat(copies, 1))
+
+    def forward(self, cells: Tensor) -> Tensor:
+        """From (cells, inputs) or (cells, copies, inputs) to (cells, copies, outputs)."""
+        if cells.ndim == 2:
+            joined = functional.linear(cells, self.weight.flatten(0, 1), self.bias.flatten())
+            return joined.unflatten(1, self.bias.shape)
+        return (cells[:, :, None] * self.weight).sum(-1) + self.bias
+
+
+class _Adam:
+    """`torch.optim.Adam`, with a learning rate and an L2 penalty for each copy."""
+
+    def __init__(self, parameters: list[nn.Parameter], settings: Sequence[Setting]) -> None:
+        self._parameters = parameters
+        self._rates = torch.tensor([[each.learning_rate] for each in settings])
+        self._l2s = torch.tensor([[each.l2] for each in settings])
+        self._values = [each.detach().flatten(1) for each in parameters]
+        self._means = [torch.zeros_like(each) for each in self._values]
+        self._squares = [torch.zeros_like(each) for each in self._values]
+        self._steps = 0
+
+    def step(self, loss: Tensor) -> None:
+        self._steps += 1
+        first, second = _ADAM_BETAS
+        gradients = torch.autograd.grad(loss, self._parameters)
+        for value, gradient, mean, square in zip(
+            self._values, gradients, self._means, self._squares, strict=True
+        ):
+            gradient = gradient.flatten(1).addcmul(self._l2s, value)
+            mean.lerp_(gradient, 1 - first)
+            square.lerp_(gradient.square_(), 1 - second)
+            spread = square.div(1 - second**self._steps).sqrt_().add_(_ADAM_EPSILON)
+            value.addcdiv_(mean * self._rates, spread, value=-1 / (1 - first**self._steps))

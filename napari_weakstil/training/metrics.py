@@ -1,17 +1,24 @@
-"""Agreement between predictions and a reference, with bootstrap intervals."""
+"""Agreement between predictions and a reference, with bootstrap intervals.
+
+Arrays have the cases last. `counts` says how often each case was drawn, so one call measures many
+resamples. A metric is NaN where it is undefined.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 Values = NDArray[np.float64]
-Metric = Callable[[Values, Values], float]
-"""Of predictions and reference; NaN where it is undefined."""
+Metric = Callable[[Values, Values, Values], Values]
+
+HIGH_ABOVE_PERCENT = 20.0
 
 _RESAMPLES = 2000
+_RESAMPLES_AT_ONCE = 100
+# Below this a spread or a divisor is rounding error.
+_TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -23,41 +30,98 @@ class Measured:
     high: float
 
     def __format__(self, spec: str) -> str:
+        if np.isnan(self.value):
+            return "undefined"
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
 
 
-def pearson_r(predicted: Values, reference: Values) -> float:
-    if np.ptp(predicted) == 0 or np.ptp(reference) == 0:
-        return np.nan
-    return float(np.corrcoef(predicted, reference)[0, 1])
+def pearson_r(predicted: Values, reference: Values, counts: Values) -> Values:
+    spreads = _covariance(predicted, predicted, counts) * _covariance(reference, reference, counts)
+    return _ratio(_covariance(predicted, reference, counts), np.sqrt(spreads))
 
 
-def spearman_rho(predicted: Values, reference: Values) -> float:
-    return pearson_r(stats.rankdata(predicted), stats.rankdata(reference))
+def spearman_rho(predicted: Values, reference: Values, counts: Values) -> Values:
+    return pearson_r(_ranks(predicted, counts), _ranks(reference, counts), counts)
 
 
-def mean_error(predicted: Values, reference: Values) -> float:
-    return float(np.abs(predicted - reference).mean())
+def r2(predicted: Values, reference: Values, counts: Values) -> Values:
+    """1 − SSE / SST on the raw predictions, so a biased scale can make it negative."""
+    squared_error = _mean((predicted - reference) ** 2, counts)
+    return 1 - _ratio(squared_error, _covariance(reference, reference, counts))
 
 
-def auc_above_20(predicted: Values, reference: Values) -> float:
+def mean_error(predicted: Values, reference: Values, counts: Values) -> Values:
+    return _mean(np.abs(predicted - reference), counts)
+
+
+def bias(predicted: Values, reference: Values, counts: Values) -> Values:
+    return _mean(predicted - reference, counts)
+
+
+def concordance(predicted: Values, reference: Values, counts: Values) -> Values:
+    """Lin's coefficient."""
+    twice_covariance = 2 * _covariance(predicted, reference, counts)
+    return _ratio(twice_covariance, twice_covariance + _mean((predicted - reference) ** 2, counts))
+
+
+def calibration_slope(predicted: Values, reference: Values, counts: Values) -> Values:
+    """Of the reference on the predictions. Above 1, predictions spread too little."""
+    return _ratio(
+        _covariance(predicted, reference, counts), _covariance(predicted, predicted, counts)
+    )
+
+
+def calibration_intercept(predicted: Values, reference: Values, counts: Values) -> Values:
+    slope = calibration_slope(predicted, reference, counts)
+    return _mean(reference, counts) - slope * _mean(predicted, counts)
+
+
+def auc_above_20(predicted: Values, reference: Values, counts: Values) -> Values:
     """The chance that a case above 20% gets a higher prediction than one that is not."""
-    differences = np.subtract.outer(predicted[reference > 20], predicted[reference <= 20])
-    return float(np.heaviside(differences, 0.5).mean()) if differences.size else np.nan
+    high = counts * (reference > HIGH_ABOVE_PERCENT)
+    low = counts - high
+    return _ratio((high * _ranks(predicted, low)).sum(-1), high.sum(-1) * low.sum(-1))
+
+
+def value_of(metric: Metric, predicted: ArrayLike, reference: ArrayLike) -> float:
+    first, second = np.asarray(predicted, float), np.asarray(reference, float)
+    return float(metric(first, second, np.ones(len(first))))
 
 
 def measure(
     metric: Metric, predicted: ArrayLike, reference: ArrayLike, groups: Sequence[str]
 ) -> Measured:
     """Resample whole groups, such as patients, since their members are not independent."""
-    first, second, labels = (
-        np.asarray(predicted, float),
-        np.asarray(reference, float),
-        np.array(groups),
-    )
-    members = [np.flatnonzero(labels == group) for group in np.unique(labels)]
-    draws = np.random.default_rng(0).integers(len(members), size=(_RESAMPLES, len(members)))
-    resamples = (np.concatenate([members[index] for index in draw]) for draw in draws)
-    values = [metric(first[rows], second[rows]) for rows in resamples]
-    low, high = np.nanpercentile(values, [2.5, 97.5])
-    return Measured(metric(first, second), float(low), float(high))
+    first, second = np.asarray(predicted, float), np.asarray(reference, float)
+    names, group_of = np.unique(groups, return_inverse=True)
+    generator, resampled = np.random.default_rng(0), []
+    for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
+        draws = generator.integers(len(names), size=(_RESAMPLES_AT_ONCE, len(names)))
+        counts = np.array([np.bincount(draw, minlength=len(names)) for draw in draws], float)
+        resampled.append(metric(first, second, counts[:, group_of]))
+    values = np.concatenate(resampled)
+    values = values[~np.isnan(values)]
+    has_interval = len(values) and len(names) > 1
+    low, high = np.percentile(values, [2.5, 97.5]) if has_interval else (np.nan, np.nan)
+    return Measured(value_of(metric, first, second), float(low), float(high))
+
+
+def _mean(values: Values, counts: Values) -> Values:
+    return (values * counts).sum(-1) / counts.sum(-1)
+
+
+def _covariance(first: Values, second: Values, counts: Values) -> Values:
+    centered = [each - _mean(each, counts)[..., None] for each in (first, second)]
+    return _mean(centered[0] * centered[1], counts)
+
+
+def _ranks(values: Values, counts: Values) -> Values:
+    """For each case, the count of lower ones and half the count of equal ones."""
+    order = np.argsort(values)
+    up_to = np.insert(counts[..., order].cumsum(-1), 0, 0, axis=-1)
+    below, through = (np.searchsorted(values[order], values, side) for side in ("left", "right"))
+    return (up_to[..., below] + up_to[..., through]) / 2
+
+
+def _ratio(numerator: Values, denominator: Values) -> Values:
+    return numerator / np.where(denominator > _TINY, denominator, np.nan)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from napari_weakstil.bed.files import read_outline
 from napari_weakstil.cohort.worklist import Entry
 from napari_weakstil.errors import WeakstilError
+from napari_weakstil.model.catalog import model_path
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.viewer.worker import Task
 
@@ -18,7 +19,7 @@ class Engine:
     """For that thread only. It also does the slow import of torch there."""
 
     def __init__(self) -> None:
-        self._model: tuple[str, Model] | None = None
+        self._model: tuple[tuple[str, int], Model] | None = None
         self._scorer: tuple[tuple[object, ...], Scorer] | None = None
         self._embedded_ahead: tuple[object, ...] = ()
         self._warmed_up: tuple[str, ...] = ()
@@ -26,8 +27,10 @@ class Engine:
     def model(self, name: str) -> "Model":
         from napari_weakstil.model.file import load_model
 
-        if not self._model or self._model[0] != name:
-            self._model = name, load_model(name)
+        # Training again replaces a model under its name.
+        key = name, model_path(name).stat().st_mtime_ns
+        if not self._model or self._model[0] != key:
+            self._model = key, load_model(name)
         return self._model[1]
 
     def warm_up(self, model: str, device: str) -> None:
@@ -41,7 +44,7 @@ class Engine:
     def scorer(self, slide: Slide, model: str, device: str) -> "Scorer":
         from napari_weakstil.scoring.scorer import Scorer
 
-        key = slide, model, device
+        key = slide, self.model(model), device
         if not self._scorer or self._scorer[0] != key:
             self._scorer = key, Scorer(slide, self.model(model), device)
         return self._scorer[1]

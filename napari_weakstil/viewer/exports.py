@@ -28,7 +28,7 @@ class Exports:
 
     def __init__(self, controller: Controller) -> None:
         self._controller = controller
-        self.table_worker = Worker(controller.post)
+        self.worker = Worker(controller.post)
 
     def results(self, folder: Path) -> None:
         state = self._controller.state
@@ -70,7 +70,7 @@ class Exports:
             plot = write_table(rows, path)
             return f"Wrote {path}{f' and {plot.name}' if plot else ''}."
 
-        self._start(self.table_worker, write)
+        self._start(self.worker, write)
 
     def _start(self, worker: Worker, write: Callable[[Task], str]) -> None:
         self._controller.tell("Writing…")

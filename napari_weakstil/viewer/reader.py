@@ -17,7 +17,9 @@ _LayerData = list[tuple[Any, ...]]
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], _LayerData] | None:
-    if not isinstance(path, str):
+    from napari_weakstil.cohort.pairing import is_folder
+
+    if not isinstance(path, str) or is_folder(Path(path)):
         return None
     return _import_outline if is_outline(Path(path)) else _read_slide
 
@@ -26,7 +28,7 @@ def is_outline(path: Path) -> bool:
     from napari_weakstil.bed.files import MASK_SUFFIXES, VECTOR_SUFFIXES
     from napari_weakstil.bed.formats.masks import looks_like_mask
 
-    suffix = path.suffix.lower()
+    suffix = path.suffix.lower() if not path.is_dir() else ""
     return suffix in VECTOR_SUFFIXES or (suffix in MASK_SUFFIXES and looks_like_mask(path))
 
 

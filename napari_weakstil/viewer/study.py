@@ -8,6 +8,7 @@ from pathlib import Path
 
 from psygnal import Signal
 
+from napari_weakstil.cohort.pairing import is_folder
 from napari_weakstil.cohort.reading import Status
 from napari_weakstil.cohort.worklist import Entry, list_entries
 from napari_weakstil.viewer.controller import Controller
@@ -34,6 +35,10 @@ class Study:
         controller.runs.next_entry = self._next_entry
         controller.changed.connect(self._follow_document)
         controller.classes_chosen.connect(self._keep_classes)
+
+    def open_path(self, path: Path) -> None:
+        """A folder may be one slide, or many."""
+        (self.open_folder if is_folder(path) else self._controller.open)(path)
 
     def open_folder(
         self,

@@ -34,6 +34,8 @@ def score_words(state: State) -> ScoreWords:
         return ScoreWords("Scoring…", "")
     if not document:
         return ScoreWords("No score", "Open a slide.")
+    if document.slide.why_not_he:
+        return ScoreWords("No score", "This image is not H&E.")
     if not document.has_pixel_size:
         return ScoreWords("No score", "Give the pixel size.")
     return ScoreWords("No score", "Draw or import the tumor bed.")

@@ -18,8 +18,6 @@ from napari_weakstil import TumorBed
 from napari_weakstil.samples.real_tissue import fetch_patches, mosaic
 from tests.slides import write_aperio
 
-WEAKSTIL = [sys.executable, "-m", "napari_weakstil.cli"]
-
 
 @contextmanager
 def scratch():

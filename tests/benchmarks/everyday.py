@@ -9,8 +9,9 @@ from PIL import Image
 
 import napari_weakstil as weakstil
 from napari_weakstil.slide.tiles import TileReader
-from tests.benchmarks.common import WEAKSTIL, round_bed, scratch, timed, tissue_slide
+from tests.benchmarks.common import round_bed, scratch, timed, tissue_slide
 from tests.benchmarks.large_slide import Watch
+from tests.cli.running import WEAKSTIL
 from tests.slides import write_aperio
 from tests.viewer.window import Window, wait_until
 

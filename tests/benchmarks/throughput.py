@@ -8,7 +8,8 @@ from pathlib import Path
 import shapely
 
 from napari_weakstil import TumorBed, write_bed
-from tests.benchmarks.common import WEAKSTIL, run, scratch, tissue_slide
+from tests.benchmarks.common import run, scratch, tissue_slide
+from tests.cli.running import WEAKSTIL
 
 
 def main():

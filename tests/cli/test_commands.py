@@ -7,25 +7,16 @@ import numpy as np
 import pytest
 import shapely
 from PIL import Image
-from typer.testing import CliRunner
 
 from napari_weakstil import Exclusion, TumorBed, open_slide, write_bed
-from napari_weakstil.cli.app import app
 from napari_weakstil.cohort.reading import Reading
 from napari_weakstil.cohort.work import Work, WorkFile
 from napari_weakstil.samples.writer import write_slide
+from tests.cli.running import lines, weakstil
 
 BED = TumorBed(
     (shapely.box(0, 0, 1400, 1000),), (Exclusion(shapely.box(0, 600, 400, 1000), "DCIS"),)
 )
-
-
-def weakstil(*arguments):
-    return CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
-
-
-def lines(result):
-    return [json.loads(line) for line in result.stdout.splitlines()]
 
 
 @pytest.fixture
@@ -124,10 +115,11 @@ def test_bed_describes_and_converts_but_never_overwrites(bed, tmp_path):
 
 
 def test_models_lists_cards_and_licences():
-    assert [(each["name"], each["licence"]) for each in lines(weakstil("models", "--json"))] == [
-        ("m2c-stroma", "BSD-3-Clause"),
-        ("imagenet-resnet18", "Apache-2.0"),
-    ]
+    licences = {each["name"]: each["licence"] for each in lines(weakstil("models", "--json"))}
+    assert (licences["m2c-stroma"], licences["retccl"]) == (
+        "BSD-3-Clause",
+        "GPL-3.0, non-commercial",
+    )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")

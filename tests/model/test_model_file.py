@@ -11,7 +11,8 @@ from napari_weakstil import load_model
 from napari_weakstil.errors import ModelError
 from napari_weakstil.model.catalog import BUNDLED_MODELS, HEADER_KEY
 from napari_weakstil.model.devices import choose_device
-from napari_weakstil.model.file import load_encoder, save_model
+from napari_weakstil.model.file import save_model
+from napari_weakstil.model.published import load_encoder
 from napari_weakstil.model.spec import DEFAULT_MODEL
 from tests.slide.test_tiles import DEVICES
 
@@ -38,7 +39,7 @@ def test_round_trip_under_15_mb(model, tmp_path):
         (lambda header, _: header["encoder"].update(mean=[0.5] * 3), "another encoder"),
         (lambda header, _: header["encoder"].update(architecture="hf-hub:a/b"), "damaged"),
         (lambda _, tensors: tensors["encoder.output.bias"].add_(1), "another encoder"),
-        (lambda _, tensors: tensors.pop("head.gate.bias"), "whole head"),
+        (lambda _, tensors: tensors.pop("head.score.bias"), "whole head"),
     ],
 )
 def test_a_spoiled_model_is_refused(tmp_path, spoil, cause):

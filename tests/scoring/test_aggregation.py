@@ -15,7 +15,7 @@ from napari_weakstil.model.spec import EncoderSpec, ModelCard
 from napari_weakstil.scoring.cell_table import CellTable
 from napari_weakstil.scoring.grid import TileGrid
 from napari_weakstil.scoring.heatmap import LITTLE_STROMA, HeatmapKind, heatmap
-from napari_weakstil.scoring.order import even_blocks
+from napari_weakstil.scoring.order import even_blocks, reading_order
 from napari_weakstil.scoring.progress import estimate_score
 from napari_weakstil.scoring.selection import _touched_tiles
 from napari_weakstil.scoring.tile_map import TileMap
@@ -62,7 +62,7 @@ def test_tiles_are_256_microns_at_any_resolution():
 
 @given(st.sets(st.integers(0, 1199)), st.sampled_from([1, 4]))
 def test_the_order_visits_each_tile_once(tiles, block_side):
-    blocks = even_blocks(np.array(sorted(tiles), int), GRID, block_side)
+    blocks = reading_order(np.array(sorted(tiles), int), GRID, block_side)
     assert sorted(tile for block in blocks for tile in block) == sorted(tiles)
     assert all(len(block) <= block_side**2 for block in blocks)
 
@@ -73,20 +73,25 @@ def test_the_first_tiles_are_spread_over_the_bed():
     assert counts == pytest.approx(np.full((2, 2), 12), abs=3)
 
 
-def test_the_provisional_interval_holds_the_final_score():
-    order = np.concatenate(even_blocks(np.arange(1200), GRID, 1))[:60]
+@pytest.mark.parametrize("draws", [48, 52, 75])
+def test_the_provisional_interval_holds_the_final_score(draws):
+    blocks = reading_order(np.arange(1200), GRID, 3)[:draws]
+    order = np.concatenate(blocks)
+    draw_of_tile = np.arange(draws).repeat([len(block) for block in blocks])
     covered = 0
     for seed in range(100):
         random = np.random.default_rng(seed)
         s = (np.arange(1200) % 40 / 40 * random.random(1200))[:, None, None]
         w = random.random(1200)[:, None, None]
-        estimate = estimate_score(tile_map(order, s[order], w[order]), np.arange(60), 60, 60 / 1200)
+        estimate = estimate_score(
+            tile_map(order, s[order], w[order]), draw_of_tile, draws, len(order) / 1200
+        )
         covered += (
             estimate.low_percent
             < tile_map(range(1200), s, w).stil_percent()
             < estimate.high_percent
         )
-        assert estimate.high_percent - estimate.low_percent < 20
+        assert estimate.high_percent - estimate.low_percent < 30
     assert covered >= 92
 
 

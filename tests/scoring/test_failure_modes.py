@@ -11,8 +11,8 @@ from napari_weakstil import WHOLE_TISSUE, Exclusion, TumorBed, open_slide, score
 from napari_weakstil.samples.real_tissue import mosaic
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.scoring.scorer import Scorer
-from napari_weakstil.training.datasets import LYMPHOCYTE
-from napari_weakstil.training.perturbations import PERTURBATIONS
+from napari_weakstil.training.bundled.datasets import LYMPHOCYTE
+from napari_weakstil.training.bundled.perturbations import PERTURBATIONS
 
 
 @pytest.fixture

@@ -146,7 +146,7 @@ def test_whole_tissue_finds_pale_tissue_and_small_fragments(patches, model, tmp_
 def test_fluorescence_and_gray_pixels_are_not_scored(data, painted_picture, model, tmp_path):
     Image.fromarray(painted_picture).convert("L").convert("RGB").save(tmp_path / "gray.png")
     for path in (next(data.rglob("*.ndpi")), tmp_path / "gray.png"):
-        with pytest.raises(BedError, match="no H&E tissue"):
+        with pytest.raises((SlideError, BedError), match=r"fluorescence|no H&E tissue"):
             score_slide(path, WHOLE_TISSUE, mpp=0.23, model=model)
 
 

@@ -23,7 +23,7 @@ from tests.slides import damage_stored_tile, write_aperio
         (1000, 1000),
         (25, 25),
         (0.005, 0.005),
-        (0.25, 0.5),
+        (0.25, 25),
         (float("nan"), float("nan")),
         (2.5, 2.5, 40),
     ],
@@ -62,10 +62,9 @@ def test_a_file_that_is_no_slide_gets_a_sentence(tmp_path, content):
         open_slide(tmp_path / "é 試.svs")
 
 
-def test_a_gray_picture_is_refused(tmp_path):
+def test_a_gray_picture_is_not_he(tmp_path):
     Image.new("L", (9, 9)).save(tmp_path / "gray.png")
-    with pytest.raises(SlideError, match="not a color picture"):
-        open_slide(tmp_path / "gray.png")
+    assert "is gray" in open_slide(tmp_path / "gray.png").why_not_he
 
 
 def test_unscanned_tiles_and_the_outside_are_white(tmp_path):

@@ -9,13 +9,11 @@ from napari_weakstil import WHOLE_TISSUE, score_slide
 from napari_weakstil.model.file import Model
 from napari_weakstil.samples.real_tissue import mosaic
 from napari_weakstil.samples.writer import write_slide
-from napari_weakstil.training import metrics
-from napari_weakstil.training.bundled import as_encoder
-from napari_weakstil.training.cross_validation import folds_of
-from napari_weakstil.training.datasets import REGION_MPP, DottedPatch, load_expert_regions
-from napari_weakstil.training.fit_encoder import Recipe, fit_encoder
-from napari_weakstil.training.fit_head import fit_tilmil
-from napari_weakstil.training.targets import DENSITIES, TARGET_MPP, TUMOR, target_maps
+from napari_weakstil.training.bundled.cross_validation import folds_of
+from napari_weakstil.training.bundled.datasets import REGION_MPP, DottedPatch, load_expert_regions
+from napari_weakstil.training.bundled.fit_encoder import Recipe
+from napari_weakstil.training.bundled.targets import DENSITIES, TARGET_MPP, TUMOR, target_maps
+from napari_weakstil.training.bundled.trained import trained_encoder
 
 
 def test_a_short_run_of_the_recipe_tells_hot_from_cold_on_unseen_patients(
@@ -24,9 +22,9 @@ def test_a_short_run_of_the_recipe_tells_hot_from_cold_on_unseen_patients(
     checked = inflamed[:8:2] + solid_tumor[:8:2]
     unseen = {patch.patient for patch in checked}
     training = [patch for patch in patches if patch.patient not in unseen]
-    network = fit_encoder(training, Recipe(steps=160, crops_per_step=32), torch.device("cpu"))
+    encoder = trained_encoder(training, Recipe(steps=160, crops_per_step=32), torch.device("cpu"))
     slide = write_slide(tmp_path / "a.tiff", mosaic([patch.pixels for patch in checked], 4), 0.5)
-    held_out = Model(model.card, as_encoder(network.state_dict()), model.head)
+    held_out = Model(model.card, encoder, model.head)
     hot, cold = score_slide(slide, WHOLE_TISSUE, model=held_out).tile_map.tile_percent.reshape(2, 4)
     assert hot.min() > 35
     assert cold.max() < 20
@@ -36,7 +34,7 @@ def test_the_bundled_model_ranks_another_hospitals_regions(data, model):
     regions = load_expert_regions(data / "htt")
     scores = [score_slide(r.path, WHOLE_TISSUE, mpp=REGION_MPP, model=model) for r in regions]
     experts = np.array([region.stil_percent for region in regions])
-    assert metrics.auc_above_20(np.array([score.stil_percent for score in scores]), experts) > 0.85
+    assert roc_auc_score(experts > 20, [score.stil_percent for score in scores]) > 0.85
 
 
 def test_the_card_in_the_docs_is_the_one_in_the_model(model):
@@ -60,18 +58,3 @@ def test_targets_keep_counts_and_a_lone_lymphocyte_in_a_nest_is_not_stromal(pain
     )
     assert maps[DENSITIES].sum((1, 2)) * TARGET_MPP**2 == pytest.approx([1, len(nest), 0], rel=1e-4)
     assert (maps[TUMOR][0, 52, 52], maps[TUMOR][0, 110, 110]) == (1, 0)
-
-
-def test_tilmil_recovers_a_planted_head_from_bag_labels():
-    generator = torch.Generator().manual_seed(0)
-    bags = torch.randn(40, 1, 3, generator=generator) + torch.randn(40, 30, 3, generator=generator)
-    planted = (bags @ torch.tensor([1.0, -1.0, 0.0]) - 1).sigmoid()
-    head = fit_tilmil(list(bags), (100 * planted.mean(1)).tolist())
-    assert (head(bags)[0] - planted).abs().mean() < 0.03
-
-
-def test_metrics_match_scikit_learn_and_intervals_hold_their_value():
-    predicted, reference = np.random.default_rng(0).integers(0, 50, (2, 60)).astype(float)
-    auc = metrics.measure(metrics.auc_above_20, predicted, reference, list("abcdefghij") * 6)
-    assert auc.value == pytest.approx(roc_auc_score(reference > 20, predicted))
-    assert auc.low < auc.value < auc.high

@@ -62,9 +62,12 @@ def looks_like_mask(path: Path) -> bool:
     """Whether a picture that could be either is a mask and not a slide."""
     try:
         with Image.open(path) as picture:
-            if picture.mode not in ("RGB", "RGBA"):
-                return True
             is_small = picture.width * picture.height <= _MAX_TRACED_PIXELS
+            # The first page of an OME-TIFF may be its red channel.
+            if path.stem.lower().endswith(".ome"):
+                return False
+            if picture.mode not in ("RGB", "RGBA"):
+                return not is_small or bool(list(_classes(picture)))
             return is_small and picture.format == "PNG" and bool(picture.getcolors(_MAX_CLASSES))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return False

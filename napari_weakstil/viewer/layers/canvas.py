@@ -92,7 +92,7 @@ class Canvas:
 
     def fly_to(self, bounds_px: Sequence[float], margin: float = 0.1) -> None:
         if self._slide:
-            left, top, right, bottom = np.array(bounds_px) * world_per_px(self._slide)
+            left, top, right, bottom = np.tile(world_per_px(self._slide), 2) * bounds_px
             height, width = self.viewer.canvas.size
             camera = self.viewer.scene.camera
             camera.center = (0, (top + bottom) / 2, (left + right) / 2)
@@ -241,7 +241,7 @@ class Canvas:
     def _fit_line_widths(self) -> None:
         """napari's lines have a width on the slide; a reader wants one on the screen."""
         if self._slide and self.bed:
-            line_px = _LINE_SCREEN_PX / self.viewer.scene.camera.zoom / world_per_px(self._slide)
+            line_px = _LINE_SCREEN_PX / self.viewer.scene.camera.zoom / world_per_px(self._slide)[0]
             self.bed.set_line_width(line_px)
             for name in _OUTLINE_COLORS.keys() & self._layers.keys():
                 self._layers[name].edge_width = line_px

@@ -1,7 +1,5 @@
 """The heatmap layer, and the words for the value under the mouse."""
 
-import math
-
 import numpy as np
 from napari.layers import Image
 from napari.utils import Colormap
@@ -17,11 +15,8 @@ DEFAULT_OPACITY = 0.55
 
 class HeatmapLayer:
     def __init__(self, slide: Slide) -> None:
-        grid = self._grid = TileGrid(*slide.size_px, slide.mpp)
-        self._shape = (
-            math.ceil(grid.height_px / grid.cell_px),
-            math.ceil(grid.width_px / grid.cell_px),
-        )
+        grid = self._grid = TileGrid(*slide.size_px, slide.mpp, slide.aspect)
+        self._shape = np.ceil(slide.size_px / grid.cell_size_px).astype(int)[::-1]
         self._shown: tuple[TileMap | None, HeatmapKind, bool] | None = None
         self._style = True, DEFAULT_OPACITY
         colors = COLORMAP(np.linspace(0, 1, 256))
@@ -32,7 +27,7 @@ class HeatmapLayer:
             contrast_limits=(0, 100),
             opacity=DEFAULT_OPACITY,
             interpolation2d="nearest",
-            **placement(slide, grid.cell_px, grid.cell_px / 2),
+            **placement(slide, grid.cell_size_px, grid.cell_size_px / 2),
         )
         self.layer.events.contrast_limits.connect(self._keep_scale)
 

@@ -3,6 +3,8 @@
 from typing import Any
 
 import dask.array as da
+import numpy as np
+from numpy.typing import NDArray
 
 from napari_weakstil.samples.case import Case
 from napari_weakstil.slide.base import Slide
@@ -10,17 +12,22 @@ from napari_weakstil.slide.pixel_size import PixelSize
 
 CASE_KEY = "weakstil_case"
 
+Lengths = float | NDArray[np.float64]
+"""One for both axes, or x and y."""
 
-def world_per_px(slide: Slide) -> float:
-    return slide.pixel_size.mpp if isinstance(slide.pixel_size, PixelSize) else 1.0
+
+def world_per_px(slide: Slide) -> NDArray[np.float64]:
+    """Along x and y."""
+    width = slide.pixel_size.mpp if isinstance(slide.pixel_size, PixelSize) else 1.0
+    return np.array([width, width * slide.aspect])
 
 
-def placement(slide: Slide, step_px: float, first_center_px: float) -> dict[str, Any]:
+def placement(slide: Slide, step_px: Lengths, first_center_px: Lengths) -> dict[str, Any]:
     """For a layer whose index 0 lies `first_center_px` from the slide's corner."""
     size = world_per_px(slide)
     return {
-        "scale": (step_px * size,) * 2,
-        "translate": ((first_center_px - 0.5) * size,) * 2,
+        "scale": tuple((step_px * size)[::-1]),
+        "translate": tuple(((first_center_px - 0.5) * size)[::-1]),
         "units": ("µm" if isinstance(slide.pixel_size, PixelSize) else "pixel",) * 2,
     }
 

@@ -24,6 +24,8 @@ _TOOLS = {
     "add_ellipse": ("Ellipse", "Drag from corner to corner (E)"),
     "pan_zoom": ("Pan", "Drag the slide (Z), or hold the space bar with any tool"),
     "direct": ("Move points", "Drag a point; click a shape and press Delete to remove it (D)"),
+    "vertex_insert": ("+", "Click an edge to insert a point (I)"),
+    "vertex_remove": ("−", "Click a point to remove it (X)"),
 }
 _ROLE_TIPS = {
     Role.ADD: "What you draw joins the bed (Q)",

@@ -14,6 +14,7 @@ from napari_weakstil.viewer.exports import Exports
 from napari_weakstil.viewer.layers.canvas import Canvas
 from napari_weakstil.viewer.mailbox import Mailbox, deliver_slices_safely
 from napari_weakstil.viewer.reader import is_outline
+from napari_weakstil.viewer.refitting import Refitting
 from napari_weakstil.viewer.state import Settings
 from napari_weakstil.viewer.study import Study
 from napari_weakstil.viewer.widgets import parts
@@ -26,6 +27,7 @@ from napari_weakstil.viewer.widgets.score_section import ScoreSection
 from napari_weakstil.viewer.widgets.settings_section import SettingsSection
 from napari_weakstil.viewer.widgets.slide_section import SlideSection
 from napari_weakstil.viewer.widgets.worklist import Worklist
+from napari_weakstil.viewer.worker import Worker
 
 WIDTH_PX = 370
 
@@ -43,6 +45,7 @@ class Panel(QWidget):
         deliver_slices_safely(viewer)
         controller = self.controller = Controller(Mailbox(self).post, _last_settings.get(viewer))
         self.study, self.exports = Study(controller), Exports(controller)
+        self.refitting = Refitting(controller)
         self.canvas = Canvas(viewer, controller, self)
         self.worklist: Worklist | None = None
 
@@ -80,7 +83,8 @@ class Panel(QWidget):
         self.study.enter_typed_score = self.reading.enter_score
         InputGuard(self.scroll)
         self._is_closed = False
-        self.stop = partial(_stop, controller, self.study, self.exports, self.review)
+        workers = [each.worker for each in (self.study, self.exports, self.review, self.refitting)]
+        self.stop = partial(_stop, controller, workers)
         self.destroyed.connect(lambda *_, stop=self.stop: stop())
         QApplication.instance().aboutToQuit.connect(self._leave)
         if not controller.state.document:
@@ -89,12 +93,7 @@ class Panel(QWidget):
 
     def open_path(self, path: Path) -> None:
         """A folder, an outline or a slide, whichever it is."""
-        if path.is_dir():
-            self.study.open_folder(path)
-        elif is_outline(path):
-            self.controller.import_bed(path)
-        else:
-            self.controller.open(path)
+        (self.controller.import_bed if is_outline(path) else self.study.open_path)(path)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
@@ -141,7 +140,7 @@ class Panel(QWidget):
             section.show_state(state)
 
     def _show_worklist(self) -> None:
-        self.worklist = self.worklist or Worklist(self.study, self.exports)
+        self.worklist = self.worklist or Worklist(self.study, self.exports, self.refitting)
         if self.worklist.parent():
             self.worklist.parent().show()
         else:
@@ -151,13 +150,7 @@ class Panel(QWidget):
         self.reading.fold.expand(animate=False)
 
 
-def _stop(
-    controller: Controller,
-    study: Study,
-    exports: Exports,
-    review: ReviewSection,
-    wait: bool = False,
-) -> None:
-    for worker in (study.worker, exports.table_worker, review.worker):
+def _stop(controller: Controller, workers: list[Worker], wait: bool = False) -> None:
+    for worker in workers:
         worker.close(wait)
     controller.close(wait)

@@ -1,5 +1,6 @@
 """Small building blocks in one style."""
 
+import html
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -42,6 +43,11 @@ class Text(QLabel):
     def say(self, text: str) -> None:
         self.setText(text)
         self.setVisible(bool(text))
+
+
+def plain_tip(text: str) -> str:
+    """Tooltips would take a file name with a tag in it for HTML."""
+    return text and f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>"
 
 
 def heading(text: str) -> QLabel:

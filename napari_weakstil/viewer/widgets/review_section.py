@@ -69,7 +69,8 @@ class ReviewSection(QWidget):
 
     def _fly_to(self, name: str, index: int, *_: object) -> None:
         tile = self._examples[name][index]
-        bounds = tile.x_px, tile.y_px, tile.x_px + tile.size_px, tile.y_px + tile.size_px
+        width, height = tile.size_px
+        bounds = tile.x_px, tile.y_px, tile.x_px + width, tile.y_px + height
         self._canvas.fly_to(bounds, margin=0.3)
 
 

@@ -84,6 +84,9 @@ class ScoreSection(QWidget):
         self.histogram.show_tiles(state.tile_map, state.settings.cutoff_percent, state.paper_method)
         self.report.setEnabled(state.score is not None)
         self.show_heatmap.setChecked(self._canvas.shows_heatmap)
+        if state.tile_map:
+            stroma = self.kind.model().item(self.kind.findText(HeatmapKind.STROMA))
+            stroma.setEnabled(state.tile_map.weight_is_stroma)
         self.kind.setCurrentText(self._canvas.heatmap_kind)
 
     def _save(self) -> None:

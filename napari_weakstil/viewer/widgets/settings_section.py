@@ -6,6 +6,7 @@ from magicgui.widgets import ComboBox, Container, FloatSpinBox
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QTextBrowser, QWidget
 
+from napari_weakstil.cohort.work import models_folder
 from napari_weakstil.errors import WeakstilError
 from napari_weakstil.model.catalog import BUNDLED_MODELS, model_path, read_header
 from napari_weakstil.viewer.controller import Controller
@@ -19,7 +20,7 @@ class SettingsSection(QWidget):
         super().__init__()
         self._controller = controller
         self.cutoff = FloatSpinBox(label="High above (%)", min=0, max=100, step=1)
-        self.model = ComboBox(label="Model", choices=list(BUNDLED_MODELS))
+        self.model = ComboBox(label="Model", choices=_known_models())
         self.device = ComboBox(label="Device", choices=["auto", "cpu", "cuda", "mps"])
         self._fields = {"cutoff_percent": self.cutoff, "model": self.model, "device": self.device}
         self.show_state(controller.state)
@@ -39,7 +40,7 @@ class SettingsSection(QWidget):
             value = getattr(state.settings, name)
             with field.changed.blocked():
                 if isinstance(field, ComboBox) and value not in field.choices:
-                    field.set_choice(Path(value).name, value)
+                    field.set_choice(_label(value), value)
                 if field.value != value:
                     field.value = value
 
@@ -49,13 +50,29 @@ class SettingsSection(QWidget):
 
     def _show_card(self) -> None:
         try:
-            card = read_header(model_path(self._controller.state.model_name)).card
+            path = model_path(self._controller.state.model_name)
+            card = read_header(path).card
         except WeakstilError as error:
             return self._controller.fail(str(error))
         dialog = QDialog(self, windowTitle=f"Model card: {card.name}")
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         browser = QTextBrowser(openLinks=False)
-        browser.setMarkdown(card.text or card.summary)
+        text, plots = card.text or card.summary, path.with_suffix(".png")
+        if path in BUNDLED_MODELS.values():
+            browser.setSearchPaths([str(plots.parent)])
+            text += f"\n![Plots]({plots.name})\n"
+        browser.setMarkdown(text)
         parts.fill(dialog, browser)
-        dialog.resize(760, 640)
+        dialog.resize(960, 640)
         return dialog.show()
+
+
+def _known_models() -> list[tuple[str, str]]:
+    refitted = sorted(models_folder().glob("[!.]*.safetensors"))
+    return [(_label(each), each) for each in [*BUNDLED_MODELS, *map(str, refitted)]]
+
+
+def _label(name_or_path: str) -> str:
+    """Every training run calls its file model.safetensors."""
+    path = Path(name_or_path)
+    return f"{path.parent.name}/{path.stem}" if path.stem == "model" else path.stem

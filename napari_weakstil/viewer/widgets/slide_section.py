@@ -42,7 +42,9 @@ class SlideSection(QWidget):
         self.question = parts.Text(style=parts.WARNING_STYLE)
         self.pixel_size = PixelSizeField(controller)
         self.open_button = parts.button("Open slide…", self._open_slide)
-        self.folder_button = parts.button("Open folder…", self._open_folder, "Work through a study")
+        self.folder_button = parts.button(
+            "Open folder…", self._open_folder, "Work through a study, or open OME-Zarr or DICOM"
+        )
         parts.fill(
             self,
             parts.row(parts.heading("1  Slide"), self.open_button, self.folder_button),
@@ -55,16 +57,19 @@ class SlideSection(QWidget):
     def show_state(self, state: State) -> None:
         slide = state.document.slide if state.document else None
         name = question = ""
+        refusal = slide.why_not_he if slide else None
         if slide and isinstance(size := slide.pixel_size, PixelSize):
             given = " (given by you)" if size.source == "user" else ""
-            name = f"{slide.path.name} · {size.mpp:.4g} µm/px{given}"
+            height = f" × {size.mpp * slide.aspect:.4g}" if slide.aspect != 1 else ""
+            name = f"{slide.path.name} · {size.mpp:.4g}{height} µm/px{given}"
         elif slide and not isinstance(slide.pixel_size, PixelSize):
             name = slide.path.name
             question = f"This file {slide.pixel_size.reason}. Scoring needs the true one."
         self.name.say(f"Opening {state.opening.name}…" if state.opening else name)
-        self.name.setToolTip(str(slide.path) if slide else "")
+        self.name.setToolTip(parts.plain_tip(str(slide.path)) if slide else "")
         self.caption.say(state.caption)
-        self.question.say(question)
+        self.question.say(refusal or question)
+        question = "" if refusal else question
         if question and self.pixel_size.isHidden():
             self.pixel_size.show()
             self.pixel_size.field.setFocus()
@@ -80,4 +85,4 @@ class SlideSection(QWidget):
 
     def _open_folder(self) -> None:
         if folder := parts.ask_folder(self, "Open a folder of slides", self._start()):
-            self._study.open_folder(folder)
+            self._study.open_path(folder)

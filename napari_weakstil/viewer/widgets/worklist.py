@@ -10,14 +10,16 @@ from qtpy.QtWidgets import QCheckBox, QListWidget, QWidget
 
 from napari_weakstil.cohort.reading import Status
 from napari_weakstil.viewer.exports import Exports
+from napari_weakstil.viewer.refitting import Refitting
 from napari_weakstil.viewer.study import Study
 from napari_weakstil.viewer.widgets import parts
+from napari_weakstil.viewer.widgets.refit_section import RefitSection
 
 _PROBLEM_COLOR = "#f0a030"
 
 
 class Worklist(QWidget):
-    def __init__(self, study: Study, exports: Exports) -> None:
+    def __init__(self, study: Study, exports: Exports, refitting: Refitting) -> None:
         super().__init__(minimumWidth=230)
         self._study, self._exports = study, exports
         self.summary = parts.Text()
@@ -33,6 +35,7 @@ class Worklist(QWidget):
         self.next = parts.button("Next", partial(study.step, 1), "Page Down")
         self.done = parts.button("Done, next", study.finish_slide, "Ctrl+Enter")
         self.export = parts.button("Export table…", self._export, "One row a slide, as CSV")
+        self.refit = RefitSection(study, refitting)
         parts.fill(
             self,
             self.summary,
@@ -41,6 +44,7 @@ class Worklist(QWidget):
             self.slides,
             parts.row(self.previous, self.next, self.done),
             self.export,
+            self.refit,
         )
         study.listed.connect(self._show_list)
         study.entries_changed.connect(self._show_entries)
@@ -67,7 +71,9 @@ class Worklist(QWidget):
         checking = [f"{statuses[None]:,} being checked"] if statuses[None] else []
         self.summary.say(f"Slides: {', '.join(counts + checking)}")
         problems = Counter(problem for entry in entries for problem in entry.problems)
-        self.problems.say("\n".join(f"{name.capitalize()}: {n:,}" for name, n in problems.items()))
+        self.problems.say(
+            "\n".join(f"{name[0].upper()}{name[1:]}: {n:,}" for name, n in problems.items())
+        )
         self.only_problems.setVisible(bool(problems) or self.only_problems.isChecked())
 
     def _export(self) -> None:

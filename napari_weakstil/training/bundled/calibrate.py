@@ -10,8 +10,8 @@ from scipy.optimize import minimize_scalar
 
 from napari_weakstil.model.cell_features import CellFeature
 from napari_weakstil.model.embedding import Embedding
-from napari_weakstil.model.heads import GatedTilmil, Tilmil
-from napari_weakstil.training.datasets import ExpertRegion
+from napari_weakstil.model.heads import Head, StromaTilmil
+from napari_weakstil.training.bundled.datasets import ExpertRegion
 
 # Fixed, because eight slides cannot pin them down: fitted freely, the curve becomes a step.
 LYMPHOCYTE_SLOPE = 2.0
@@ -19,24 +19,22 @@ LYMPHOCYTE_SLOPE = 2.0
 STROMA_SLOPE = 1.5
 
 
-def ratio_head(intercept: float) -> GatedTilmil:
-    head = GatedTilmil(len(CellFeature)).requires_grad_(False)
-    for parameter in head.parameters():
-        parameter.zero_()
-    head.score.weight[0, CellFeature.LOG_STROMAL_LYMPHOCYTE_SHARE] = LYMPHOCYTE_SLOPE
-    head.score.weight[0, CellFeature.LOG_STROMA_SHARE] = STROMA_SLOPE
-    head.score.bias[0] = intercept
-    head.gate.weight[0, CellFeature.LOGIT_STROMA_SHARE] = 1
+def ratio_head(intercept: float) -> StromaTilmil:
+    head = StromaTilmil(len(CellFeature)).requires_grad_(False)
+    slopes = torch.zeros(1, len(CellFeature))
+    slopes[0, CellFeature.LOG_STROMAL_LYMPHOCYTE_SHARE] = LYMPHOCYTE_SLOPE
+    slopes[0, CellFeature.LOG_STROMA_SHARE] = STROMA_SLOPE
+    head.score.load_state_dict({"weight": slopes, "bias": torch.tensor([intercept])})
     return head
 
 
-def whole_picture_percent(head: Tilmil, embedding: Embedding) -> float:
+def whole_picture_percent(head: Head, embedding: Embedding) -> float:
     with torch.inference_mode():
         scores, weights = (each.numpy() for each in head(torch.from_numpy(embedding.features)))
     return float(100 * np.average(scores, weights=weights * embedding.tissue))
 
 
-def calibrate(regions: Sequence[ExpertRegion], embeddings: Sequence[Embedding]) -> GatedTilmil:
+def calibrate(regions: Sequence[ExpertRegion], embeddings: Sequence[Embedding]) -> StromaTilmil:
     """Least squares, in which each slide counts the same: its regions share their errors."""
     regions_of = Counter(region.slide for region in regions)
 

@@ -7,7 +7,7 @@ from scipy import ndimage
 from torch.nn import functional
 
 from napari_weakstil.slide.tissue import TISSUE_MPP, tissue_mask
-from napari_weakstil.training.datasets import PATCH_MPP, TUMOR_CELL, DottedPatch
+from napari_weakstil.training.bundled.datasets import PATCH_MPP, TUMOR_CELL, DottedPatch
 
 TARGET_MPP = TISSUE_MPP
 SHRINK = round(TARGET_MPP / PATCH_MPP)

@@ -11,14 +11,15 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from napari_weakstil.model.embedder import Embedder
-from napari_weakstil.model.heads import Tilmil
+from napari_weakstil.model.heads import Head
 from napari_weakstil.model.spec import DEFAULT_MODEL, ModelCard
-from napari_weakstil.training import calibrate, datasets, metrics, targets
-from napari_weakstil.training.cross_validation import stroma_percent
-from napari_weakstil.training.datasets import DottedPatch, ExpertRegion
-from napari_weakstil.training.fit_encoder import Recipe
-from napari_weakstil.training.perturbations import PERTURBATIONS
-from napari_weakstil.training.pictures import embed_picture
+from napari_weakstil.training import metrics
+from napari_weakstil.training.bundled import calibrate, datasets, targets
+from napari_weakstil.training.bundled.cross_validation import stroma_percent
+from napari_weakstil.training.bundled.datasets import DottedPatch, ExpertRegion
+from napari_weakstil.training.bundled.fit_encoder import Recipe
+from napari_weakstil.training.bundled.perturbations import PERTURBATIONS
+from napari_weakstil.training.bundled.pictures import embed_picture
 from napari_weakstil.training.plots import plot_agreement
 
 _SUMMARY = (
@@ -36,7 +37,7 @@ def calibrated_card(
     regions: Sequence[ExpertRegion],
     held_out: pd.DataFrame,
     plot_path: Path,
-) -> tuple[Tilmil, ModelCard]:
+) -> tuple[Head, ModelCard]:
     """`held_out` has the rows of `cross_validation.HeldOutPrediction`."""
     pictures = [(Image.open(each.path), datasets.REGION_MPP, each.slide) for each in regions]
     embeddings = [embed_picture(embedder, picture, mpp) for picture, mpp, _ in pictures]
@@ -58,7 +59,7 @@ def calibrated_card(
     text = environment.get_template("card.md.jinja").render(
         recipe=Recipe(),
         calibrate=calibrate,
-        intercept=head.score.bias.item(),
+        intercept=head.get_parameter("score.bias").item(),
         regions=len(regions),
         slides=len(set(slides)),
         r=metrics.measure(metrics.pearson_r, predicted, experts, slides),
@@ -102,7 +103,7 @@ def _count_figures(rows: pd.DataFrame) -> dict[str, Any]:
 
 
 def _shifts(
-    embedder: Embedder, head: Tilmil, pictures: Sequence[_Picture]
+    embedder: Embedder, head: Head, pictures: Sequence[_Picture]
 ) -> dict[str, tuple[metrics.Measured, float]]:
     """For each perturbation, the mean and the largest change of a picture's score."""
 

@@ -15,16 +15,17 @@ from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.file import Model, load_model, save_model
 from napari_weakstil.model.spec import DEFAULT_MODEL
 from napari_weakstil.storage import write_text
-from napari_weakstil.training.card import calibrated_card
-from napari_weakstil.training.cross_validation import folds_of, predict_held_out
-from napari_weakstil.training.datasets import load_expert_regions, load_patches
-from napari_weakstil.training.fit_encoder import Recipe, fit_encoder
+from napari_weakstil.training.bundled.card import calibrated_card
+from napari_weakstil.training.bundled.cross_validation import folds_of, predict_held_out
+from napari_weakstil.training.bundled.datasets import load_expert_regions, load_patches
+from napari_weakstil.training.bundled.fit_encoder import Recipe
+from napari_weakstil.training.bundled.trained import trained_encoder
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 HELD_OUT = DOCS / "model-card-held-out.csv"
 
 _FOOTER = """
-![Predictions against experts and against annotated nuclei](model-card.png)
+![Predictions against experts and nuclei](../napari_weakstil/model/weights/m2c-stroma.png)
 
 ## Recomputing
 
@@ -58,19 +59,10 @@ def main(
             pd.DataFrame(rows).round(2).to_csv(HELD_OUT, index=False)
         if train:
             task = bar.add_task("Training", total=Recipe().steps)
-            network = fit_encoder(patches, Recipe(), chosen, lambda: bar.advance(task))
-            encoder = as_encoder(network.state_dict())
+            encoder = trained_encoder(patches, Recipe(), chosen, lambda: bar.advance(task))
         else:
             encoder = load_model().encoder
     publish(encoder, data)
-
-
-def as_encoder(weights: dict[str, torch.Tensor]) -> Encoder:
-    """In float16, which halves the file."""
-    stored = {
-        k: (v.half() if v.is_floating_point() else v).contiguous() for k, v in weights.items()
-    }
-    return Encoder(Recipe().encoder_spec, stored)
 
 
 def publish(encoder: Encoder, data: Path) -> None:
@@ -79,7 +71,7 @@ def publish(encoder: Encoder, data: Path) -> None:
         load_patches(data / "brca-m2c"),
         load_expert_regions(data / "htt"),
         pd.read_csv(HELD_OUT),
-        DOCS / "model-card.png",
+        BUNDLED_MODELS[DEFAULT_MODEL].with_suffix(".png"),
     )
     save_model(Model(card, encoder, head), BUNDLED_MODELS[DEFAULT_MODEL])
     write_text(DOCS / "model-card.md", card.text + _FOOTER)

@@ -9,11 +9,11 @@ from PIL import Image
 from scipy.special import expit
 
 from napari_weakstil.model.cell_features import CellFeature
-from napari_weakstil.model.embedder import Embedder
 from napari_weakstil.model.embedding import Embedding
-from napari_weakstil.training.datasets import PATCH_MPP, DottedPatch
-from napari_weakstil.training.fit_encoder import Recipe, fit_encoder
-from napari_weakstil.training.pictures import embed_picture
+from napari_weakstil.training.bundled.datasets import PATCH_MPP, DottedPatch
+from napari_weakstil.training.bundled.fit_encoder import Recipe
+from napari_weakstil.training.bundled.pictures import embed_picture
+from napari_weakstil.training.bundled.trained import trained_encoder
 
 _PATIENT_FOLDS = 3
 # The other six sites have too few patches to be folds of their own.
@@ -56,7 +56,7 @@ def predict_held_out(
     on_step: Callable[[], object] = lambda: None,
 ) -> list[HeldOutPrediction]:
     training = [patch for patch in patches if patch.patient not in fold.held_out_patients]
-    embedder = Embedder(fit_encoder(training, recipe, device, on_step), recipe.encoder_spec, device)
+    embedder = trained_encoder(training, recipe, device, on_step).embedder(device)
     predictions = []
     for patch in patches:
         if patch.patient in fold.held_out_patients:

@@ -1,0 +1,107 @@
+"""Turn labelled slides, or other tools' feature files, into bags to train on."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from napari_weakstil.bed.tumor_bed import TumorBed
+from napari_weakstil.cohort.tables.labels import Label
+from napari_weakstil.errors import TableError, WeakstilError
+from napari_weakstil.model.catalog import MAX_FEATURES
+from napari_weakstil.model.encoders import Encoder
+from napari_weakstil.scoring.features import bed_features
+from napari_weakstil.slide.base import Slide
+from napari_weakstil.training.bags import Bag
+
+MAX_FEATURE_FILE_VALUES = 10**9
+
+_FEATURE_SUFFIXES = (".h5", ".hdf5")
+# CLAM, TRIDENT and ECTIL use the first, STAMP the second.
+_DATASETS = "features", "feats"
+
+
+def gather_bags(
+    labels: Sequence[Label], load: Callable[[Label], Bag]
+) -> tuple[list[Bag], list[str]]:
+    """Go on past a slide that fails; return the bags and a sentence for each that is left out."""
+    bags, left_out = [], []
+    first_copies: dict[str, Bag] = {}
+    for label in labels:
+        try:
+            bag = load(label)
+        except WeakstilError as error:
+            is_named = label.path.name in str(error)
+            left_out.append(str(error) if is_named else f"{label.path.name}: {error}")
+            continue
+        first = first_copies.setdefault(bag.fingerprint, bag) if bag.fingerprint else bag
+        if first is bag:
+            bags.append(bag)
+        else:
+            left_out.append(f"{bag.slide} is a copy of {first.slide}, which is used.")
+    widths = Counter(bag.features.shape[-1] for bag in bags)
+    if len(widths) > 1:
+        odd = min(bags, key=lambda bag: widths[bag.features.shape[-1]])
+        raise TableError(
+            f"{odd.slide} has {odd.features.shape[-1]} features a tile, but others have "
+            f"{widths.most_common(1)[0][0]}. Keep each encoder's files in their own folder."
+        )
+    return bags, left_out
+
+
+def slide_bag(
+    label: Label,
+    slide: Slide,
+    bed: TumorBed,
+    encoder: Encoder,
+    device: torch.device,
+    on_progress: Callable[[int, int], object],
+) -> Bag:
+    found = bed_features(slide, bed, encoder, device, on_progress)
+    return Bag(
+        label.path.name, label.patient, label.stil_percent, torch.from_numpy(found.features),
+        torch.from_numpy(found.counted), label.stratum, slide.fingerprint, found.detectil_percent,
+    )  # fmt: skip
+
+
+def list_feature_files(folder: Path) -> list[Path]:
+    """In subfolders too, since ECTIL keeps one for each slide."""
+    paths = sorted(
+        path
+        for path in folder.rglob("[!.]*")
+        if path.suffix.lower() in _FEATURE_SUFFIXES and path.is_file()
+    )
+    if not paths:
+        raise TableError(f"{folder} holds no .h5 feature files. Check the path.")
+    return paths
+
+
+def file_bag(label: Label) -> Bag:
+    """Every tile in the file counts the same, so its coordinates are not needed."""
+    import h5py
+
+    name = label.path.name
+    try:
+        with h5py.File(label.path, "r", locking=False) as file:
+            stored = file[next(key for key in _DATASETS if key in file)]
+            if stored.size > MAX_FEATURE_FILE_VALUES or stored.shape[-1] > MAX_FEATURES:
+                raise TableError(
+                    f"{name} has more than {MAX_FEATURE_FILE_VALUES:,} values or "
+                    f"{MAX_FEATURES:,} features. Extract only the tumor bed."
+                )
+            features = stored.astype(np.float32)[()]
+    except (OSError, StopIteration, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise TableError(
+            f"{name} is damaged or has no dataset 'features' or 'feats'. Extract it again."
+        ) from error
+    if features.ndim != 2 or not features.size or not np.isfinite(features).all():
+        raise TableError(
+            f"{name} does not hold one row of numbers for each tile. Extract it again."
+        )
+    tiles = torch.from_numpy(features)
+    return Bag(
+        name, label.patient, label.stil_percent, tiles[:, None], torch.ones(len(tiles), 1),
+        label.stratum,
+    )  # fmt: skip

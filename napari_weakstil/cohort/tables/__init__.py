@@ -1,0 +1,1 @@
+"""Tables of labels, folds and predictions, as people keep them."""

@@ -1,0 +1,38 @@
+"""What weak labels are attached to: a slide's tiles, as features."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from napari_weakstil.model.heads import Head
+
+
+@dataclass(frozen=True, eq=False)
+class Bag:
+    slide: str
+    patient: str
+    stil_percent: float
+    features: Tensor
+    """(tiles, cells, features)"""
+    counted: Tensor
+    """(tiles, cells): the c of the score's formula."""
+    stratum: str = ""
+    fingerprint: str = ""
+    detectil_percent: float | None = None
+
+    @classmethod
+    def of_tiles(cls, slide: str, patient: str, stil_percent: float, features: Tensor) -> "Bag":
+        """From (tiles, features), with every tile counting the same."""
+        return cls(slide, patient, stil_percent, features[:, None], torch.ones(len(features), 1))
+
+    def share(self, head: Head, tiles: Tensor | slice = slice(None)) -> Tensor:
+        """The score from 0 to 1, once for each copy that the head holds."""
+        counted = self.counted[tiles].reshape(-1, 1)
+        scores, weights = head(self.features[tiles].flatten(0, 1))
+        weights = counted * weights.view(len(counted), -1)
+        return (weights * scores.view(len(counted), -1)).sum(0) / weights.sum(0)
+
+    @torch.no_grad()
+    def predicted_percent(self, head: Head) -> float:
+        return 100 * self.share(head).item()

@@ -1,0 +1,35 @@
+"""Which head and optimizer settings suit an encoder."""
+
+from dataclasses import replace
+
+from napari_weakstil.errors import ModelError
+from napari_weakstil.model.encoders import Encoder
+from napari_weakstil.model.file import load_model
+from napari_weakstil.model.spec import HeadKind
+from napari_weakstil.training.fit_head import (
+    IMAGENET_SETTING,
+    IN_DOMAIN_SETTING,
+    Protocol,
+    Setting,
+)
+
+
+def default_setting(encoder: Encoder | None) -> Setting:
+    is_imagenet = encoder and encoder.spec.name == "imagenet-resnet18"
+    return IMAGENET_SETTING if is_imagenet else IN_DOMAIN_SETTING
+
+
+def protocol_for(encoder: Encoder | None, head: HeadKind | None) -> Protocol:
+    """The paper's, except that an encoder that measures stroma is gated by it.
+
+    On the bundled encoder that head begins as the bundled one, which has seen no user's slide.
+    """
+    measures_stroma = bool(encoder and encoder.spec.kind == "cells")
+    if head is HeadKind.STROMA and not measures_stroma:
+        raise ModelError("Only the bundled encoder measures stroma. Choose --head gated.")
+    protocol = Protocol(head or (HeadKind.STROMA if measures_stroma else HeadKind.LINEAR))
+    if encoder and protocol.head is HeadKind.STROMA:
+        bundled = load_model()
+        if encoder.sha256 == bundled.encoder.sha256:
+            return replace(protocol, start=bundled.head)
+    return protocol

@@ -1,0 +1,131 @@
+import csv
+import json
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+import shapely
+
+from napari_weakstil import WHOLE_TISSUE, load_model, open_slide, read_bed, score_slide
+from napari_weakstil.cohort.bags import slide_bag
+from napari_weakstil.cohort.tables.labels import Label
+from napari_weakstil.model.devices import choose_device
+from napari_weakstil.samples.real_tissue import mosaic
+from napari_weakstil.samples.writer import write_slide
+from tests.cli.running import lines, weakstil
+from tests.training.planted import planted_bags
+
+LAYOUTS = [
+    ("features", "coords", "f4"),
+    ("feats", "coords", "f2"),
+    ("features", "coordinates", "f8"),
+]
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+
+@pytest.fixture
+def features(tmp_path):
+    """As CLAM and TRIDENT, STAMP and ECTIL write them."""
+    table = ["slide,patient,stil"]
+    for number, bag in enumerate(planted_bags(60, 20, 16)):
+        dataset, coordinates, dtype = LAYOUTS[number % 3]
+        folder = tmp_path / "features" / (f"{bag.slide}.svs" if number % 3 == 2 else "")
+        folder.mkdir(parents=True, exist_ok=True)
+        with h5py.File(folder / f"{bag.slide}.h5", "w") as file:
+            file[dataset], file[coordinates] = (
+                bag.features[:, 0].numpy().astype(dtype),
+                np.zeros((20, 2)),
+            )
+        table.append(f"{bag.slide}.svs,={bag.patient}<b>,{bag.stil_percent}")
+    (tmp_path / "labels.csv").write_text("\n".join([*table, "<script>,x,5"]))
+    return (
+        "train",
+        tmp_path / "labels.csv",
+        "--features",
+        tmp_path / "features",
+        "--json",
+        "--epochs",
+        12,
+    )
+
+
+def test_training_on_feature_files_repeats_and_evaluate_agrees(features, painted_slide, tmp_path):
+    (tmp_path / "features/s0.h5").write_bytes(b"cut short")
+    (result,), (again,) = (lines(weakstil(*features, "--out", tmp_path / n / "run")) for n in "ab")
+    assert result | {"model": ""} == again | {"model": ""}
+    assert (result["n"], len(result["folds"]), len(result["left_out"])) == (59, 5, 2)
+    assert result["pearson_r"] > 0.9
+    out = tmp_path / "a/run"
+    rows = rows_of(out / "predictions.csv")
+    assert len({(row["patient"], row["fold"]) for row in rows}) == 30
+    assert rows[0]["patient"].startswith("'=")
+    assert "<script>" not in (out / "training.html").read_text("utf-8")
+
+    columns = "--predicted", "predicted_percent", "--reference", "reference_percent"
+    (measured,) = lines(weakstil("evaluate", out / "predictions.csv", *columns, "--json"))
+    assert measured["folds"]["3"]["r2"] == pytest.approx(result["folds"]["3"]["r2"], abs=1e-4)
+    refused = weakstil("score", painted_slide, "--whole-tissue", "--model", result["model"])
+    assert (refused.exit_code, "--encoder" in refused.stderr) == (1, True)
+    mismatched = weakstil(*features, "--out", out, "--encoder", "m2c-stroma")
+    assert "gives 6 features, but the files have 16" in mismatched.stderr
+
+
+def test_the_grid_reports_48_settings_for_each_fold(features, tmp_path):
+    (result,) = lines(weakstil(*features, "--out", tmp_path, "--grid"))
+    assert len(json.loads((tmp_path / "training.json").read_text())["validation"]) == 5 * 48
+    assert "L2 5e-05" in (tmp_path / "training.html").read_text("utf-8")
+    assert result["pearson_r"] > 0.9
+
+
+@pytest.mark.parametrize("encoder", ["m2c-stroma", "resnet18.a1_in1k"])
+def test_a_model_trained_on_slides_scores_them_as_it_was_trained_to(
+    inflamed, solid_tumor, tmp_path, encoder
+):
+    table = ["slide;stil"]
+    for number, patch in enumerate(inflamed[:5] + solid_tumor[:5]):
+        write_slide(tmp_path / f"slides/é {number}.tiff", mosaic([patch.pixels], 1), 0.5)
+        bed = shapely.to_geojson(shapely.Point(800, 760).buffer(250))
+        (tmp_path / f"slides/é {number}.geojson").write_text(bed)
+        table.append(f"é {number};{50 if number < 5 else 2}")
+    for suffix in ("tiff", "geojson"):
+        shutil.copy(tmp_path / f"slides/é 0.{suffix}", tmp_path / f"slides/é twin.{suffix}")
+    (tmp_path / "labels.csv").write_text("\n".join([*table, "é twin;50"]), "utf-8")
+    (result,) = lines(
+        weakstil("train", tmp_path / "labels.csv", "--slides", tmp_path / "slides", "--out",
+                 tmp_path / "ours", "--encoder", encoder, "--json")
+    )  # fmt: skip
+    assert result["left_out"] == ["é twin.tiff is a copy of é 0.tiff, which is used."]
+    model, slide = load_model(result["model"]), open_slide(tmp_path / "slides/é 1.tiff")
+    assert (model.card.name, model.card.error_points) == ("ours", round(result["mean_error"], 1))
+    bed = read_bed(tmp_path / "slides/é 1.geojson", slide)
+    score = score_slide(slide, bed, model=model)
+    bag = slide_bag(Label(slide.path, "", 0), slide, bed, model.encoder, choose_device(), print)
+    assert bag.predicted_percent(model.head) == pytest.approx(score.stil_percent, abs=1e-3)
+    assert bag.detectil_percent == pytest.approx(score.detectil_percent, abs=1e-3)
+    assert "only 10 patients" in score_slide(slide, WHOLE_TISSUE, model=model).notes()[0]
+
+
+def test_evaluate_reproduces_ectils_published_fold(data, tmp_path):
+    table = data / "tcga-stil/ectil_fold_0_predictions.csv"
+    (result,) = lines(
+        weakstil("evaluate", table, "--predicted", "preds", "--reference", "targets", "--json",
+                 "--out", tmp_path)
+    )  # fmt: skip
+    figures = [round(result[key], 3) for key in ("n", "pearson_r", "r2", "auc")]
+    assert figures == [68, 0.754, 0.499, 0.865]
+    assert {path.suffix for path in tmp_path.glob("evaluation.*")} == {".html", ".json", ".png"}
+
+
+def test_evaluate_compares_methods_on_their_own_scales_and_lists_bad_rows(tmp_path):
+    rows = [f"{y};{y / 100};{y / 2 + 1.5}".replace(".", ",") for y in (5, 10, 20, 40, 80)]
+    (tmp_path / "t.csv").write_text("\n".join(["Truth;A;B", *rows, "n/a;0,1;3"]))
+    columns = "--predicted", "a", "--predicted", "b", "--reference", "truth"
+    first, second = lines(weakstil("evaluate", tmp_path / "t.csv", *columns, "--json"))
+    assert (first["r2"], second["calibration_slope"]) == pytest.approx((1, 2))
+    assert len(first["left_out"]) == 1
+    missing = weakstil("evaluate", tmp_path / "t.csv", *columns, "--predicted", "c")
+    assert "lacks a column 'c'. Its columns are: Truth, A, B." in missing.stderr

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn import metrics as sklearn
+
+from napari_weakstil.training import metrics
+from napari_weakstil.training.plots import roc_curve
+
+CASES = st.lists(st.tuples(st.integers(0, 60), st.integers(0, 60), st.integers(0, 3)), min_size=4)
+
+
+@given(CASES)
+def test_a_resample_matches_scipy_and_scikit_learn_on_the_repeated_rows(cases):
+    predicted, reference, counts = np.array(cases, float).T
+    x, y = (each.repeat(counts.astype(int)) for each in (predicted, reference))
+    assume(len(set(x)) > 1 and len(set(y > 20)) == 2)
+    line = stats.linregress(x, y)
+    expected = {
+        metrics.pearson_r: line.rvalue,
+        metrics.calibration_slope: line.slope,
+        metrics.calibration_intercept: line.intercept,
+        metrics.spearman_rho: stats.spearmanr(x, y).statistic,
+        metrics.r2: sklearn.r2_score(y, x),
+        metrics.mean_error: sklearn.mean_absolute_error(y, x),
+        metrics.auc_above_20: sklearn.roc_auc_score(y > 20, x),
+        metrics.concordance: 2 * line.slope * x.var() / (x.var() + y.var() + (x - y).mean() ** 2),
+    }
+    for metric, value in expected.items():
+        assert metric(predicted, reference, counts[None])[0] == pytest.approx(value, abs=1e-8)
+    assert sklearn.auc(*roc_curve(x, y)) == pytest.approx(expected[metrics.auc_above_20])
+
+
+def test_slides_of_one_patient_do_not_narrow_the_interval():
+    predicted, reference = np.random.default_rng(0).integers(0, 50, (2, 30))
+    patients = [f"P{number}" for number in range(30)]
+    once = metrics.measure(metrics.mean_error, predicted, reference, patients)
+    thrice = metrics.measure(metrics.mean_error, [*predicted] * 3, [*reference] * 3, patients * 3)
+    assert once.low < once.value < once.high
+    assert (thrice.low, thrice.high) == pytest.approx((once.low, once.high))
