@@ -1,6 +1,7 @@
 """Results go to standard output; progress and failures to standard error."""
 
 import json
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,8 @@ from napari_weakstil.errors import WeakstilError
 
 
 def print_result(fields: dict[str, Any], text: str, as_json: bool) -> None:
+    # Output that is piped on Windows has a legacy encoding, which lacks most scripts.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     typer.echo(json.dumps(fields) if as_json else text)
 
 

@@ -1,19 +1,17 @@
 """A model like the paper's, to show its edge-tile failure: one vector a tile, a plain head."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from PIL import Image
 
 from napari_weakstil.model.cell_features import CellFeature
-from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.file import Model
 from napari_weakstil.model.spec import LYMPHOCYTE_AREA_UM2, ModelCard
 from napari_weakstil.samples import scenes
 from napari_weakstil.samples.painter import PAINT_MPP, paint
 from napari_weakstil.training.bags import Bag
 from napari_weakstil.training.bundled.pictures import embed_picture
+from napari_weakstil.training.bundled.trained import pooled_trunk
 from napari_weakstil.training.fit_head import IN_DOMAIN_SETTING, Protocol, fit_heads
 
 _BAGS, _TILES_PER_BAG = 16, 4
@@ -30,8 +28,7 @@ def true_percent(model: Model, lymphocytes_per_mm2: float) -> float:
 
 def fit_teaching_model(bundled: Model) -> Model:
     """Average the bundled trunk over each tile, and fit TILMIL on tiles without any glass."""
-    trunk = {k: v for k, v in bundled.encoder.weights.items() if k.startswith("trunk.")}
-    encoder = Encoder(replace(bundled.encoder.spec, name="m2c-pooled", kind="pooled"), trunk)
+    encoder = pooled_trunk(bundled.encoder)
     densities = np.geomspace(scenes.SPARSE_PER_MM2, scenes.DENSE_PER_MM2, _BAGS)
     picture = Image.fromarray(paint(scenes.training_bags(densities, _TILES_PER_BAG), seed=9))
     features = embed_picture(encoder.embedder(torch.device("cpu")), picture, PAINT_MPP).features

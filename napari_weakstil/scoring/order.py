@@ -4,14 +4,18 @@ import numpy as np
 
 from napari_weakstil.scoring.grid import TileGrid, Tiles
 
-_FIRST_SINGLE_TILES = 48
+_FIRST_BLOCKS = 36
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def reading_order(tiles: Tiles, grid: TileGrid, block_side: int) -> list[Tiles]:
     """First single tiles, for an early estimate, and then blocks, which are faster to read."""
-    singles = even_blocks(tiles, grid, 1)[:_FIRST_SINGLE_TILES]
-    return singles + even_blocks(np.setdiff1d(tiles, singles), grid, block_side)
+    order: list[Tiles] = []
+    # Through a middle size, or the first large blocks would swing the estimate.
+    for side in range(1, min(block_side, 3)):
+        first = even_blocks(tiles, grid, side)[:_FIRST_BLOCKS]
+        order, tiles = order + first, np.setdiff1d(tiles, np.concatenate([tiles[:0], *first]))
+    return order + even_blocks(tiles, grid, block_side)
 
 
 def even_blocks(tiles: Tiles, grid: TileGrid, block_side: int) -> list[Tiles]:

@@ -52,7 +52,9 @@ def estimate_score(
     percent = (weighted[0] + weighted[1:].sum() / drawn_share) / total_weight
     residuals = weighted[1:] - percent * weight[1:]
     error = np.sqrt(draws * (1 - drawn_share) * residuals.var(ddof=1)) / drawn_share / total_weight
-    margin = stdtrit(informative - 1, 0.975) * error
+    # A few blocks among single tiles outweigh them, and count as fewer samples (Satterthwaite).
+    effective = (weight[1:] ** 2).sum() ** 2 / (weight[1:] ** 4).sum()
+    margin = stdtrit(max(effective - 1, 2), 0.975) * error
     return Estimate(
         float(percent), float(max(percent - margin, 0)), float(min(percent + margin, 100))
     )

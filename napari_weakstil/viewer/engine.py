@@ -1,6 +1,7 @@
 """The scoring thread's memory: the loaded model and the current slide's tiles."""
 
 from contextlib import suppress
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from napari_weakstil.bed.files import read_outline
@@ -38,6 +39,8 @@ class Engine:
         from napari_weakstil.scoring.pipeline import warm_up
 
         if self._warmed_up != (model, device):
+            # napari would import it on the window's thread, with the first bed.
+            import_module("pandas")
             warm_up(self.model(model).encoder, choose_device(device))
             self._warmed_up = model, device
 

@@ -28,7 +28,8 @@ class Exports:
 
     def __init__(self, controller: Controller) -> None:
         self._controller = controller
-        self.worker = Worker(controller.post)
+        self._table_worker = Worker(controller.post)
+        self.workers = [self._table_worker]
 
     def results(self, folder: Path) -> None:
         state = self._controller.state
@@ -45,7 +46,8 @@ class Exports:
                     f"Wrote {write_results(score, folder, cutoff_percent, findings)} and its data."
                 )
 
-            self._start(Worker(self._controller.post), write)
+            self.workers.append(Worker(self._controller.post))
+            self._start(self.workers[-1], write)
 
     def table(self, entries: Sequence[Entry], path: Path) -> None:
         settings, entries = self._controller.state.settings, list(entries)
@@ -70,7 +72,7 @@ class Exports:
             plot = write_table(rows, path)
             return f"Wrote {path}{f' and {plot.name}' if plot else ''}."
 
-        self._start(self.worker, write)
+        self._start(self._table_worker, write)
 
     def _start(self, worker: Worker, write: Callable[[Task], str]) -> None:
         self._controller.tell("Writing…")

@@ -12,7 +12,7 @@ from napari_weakstil import Exclusion, TumorBed, open_slide, write_bed
 from napari_weakstil.cohort.reading import Reading
 from napari_weakstil.cohort.work import Work, WorkFile
 from napari_weakstil.samples.writer import write_slide
-from tests.cli.running import lines, weakstil
+from tests.cli.running import WEAKSTIL, lines, weakstil
 
 BED = TumorBed(
     (shapely.box(0, 0, 1400, 1000),), (Exclusion(shapely.box(0, 600, 400, 1000), "DCIS"),)
@@ -145,3 +145,19 @@ def test_imports_stay_light(modules, unwanted):
     assert not unwanted & set(
         subprocess.check_output([sys.executable, "-c", code], text=True).split()
     )
+
+
+def test_a_missing_qt_binding_gets_a_sentence(monkeypatch):
+    monkeypatch.setenv("DISPLAY", ":0")
+    program = (
+        "import sys; sys.modules.update(dict.fromkeys(['PySide6', 'PyQt6', 'PyQt5', 'PySide2']));"
+        "from napari_weakstil.cli.app import app; app(['view'])"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stderr.endswith("pip install PySide6-Essentials\n")
+
+
+def test_a_name_that_the_console_cannot_show_still_gets_its_score(painted_slide, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    path = painted_slide.rename(painted_slide.with_name("試 é.tiff"))
+    assert b": sTIL " in subprocess.check_output([*WEAKSTIL, "score", path, "--whole-tissue"])

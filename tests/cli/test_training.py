@@ -122,10 +122,10 @@ def test_evaluate_reproduces_ectils_published_fold(data, tmp_path):
 
 def test_evaluate_compares_methods_on_their_own_scales_and_lists_bad_rows(tmp_path):
     rows = [f"{y};{y / 100};{y / 2 + 1.5}".replace(".", ",") for y in (5, 10, 20, 40, 80)]
-    (tmp_path / "t.csv").write_text("\n".join(["Truth;A;B", *rows, "n/a;0,1;3"]))
+    (tmp_path / "t.csv").write_text("\n".join(["Truth;A;B", *rows, "n/a;0,1;3", "Mean;0,3;9"]))
     columns = "--predicted", "a", "--predicted", "b", "--reference", "truth"
     first, second = lines(weakstil("evaluate", tmp_path / "t.csv", *columns, "--json"))
     assert (first["r2"], second["calibration_slope"]) == pytest.approx((1, 2))
-    assert len(first["left_out"]) == 1
+    assert [each[-7:] for each in first["left_out"]] == [" truth.", "others."]
     missing = weakstil("evaluate", tmp_path / "t.csv", *columns, "--predicted", "c")
     assert "lacks a column 'c'. Its columns are: Truth, A, B." in missing.stderr

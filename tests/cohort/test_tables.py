@@ -30,7 +30,12 @@ def scored(cells):
     st.sampled_from(["", "\ufeff", "TIL study, 2024\n\n", "sep=;\n"]),
     st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
     st.sampled_from(
-        [str.upper, str.lower, lambda name: name.removesuffix(".svs"), "C:\\x\\{}".format]
+        [
+            str.upper,
+            lambda name: name.lower().replace(" ", "\xa0"),
+            lambda name: name.removesuffix(".svs"),
+            "C:\\x\\{}".format,
+        ]
     ),
     st.booleans(),
 )

@@ -73,7 +73,7 @@ def test_the_first_tiles_are_spread_over_the_bed():
     assert counts == pytest.approx(np.full((2, 2), 12), abs=3)
 
 
-@pytest.mark.parametrize("draws", [48, 52, 75])
+@pytest.mark.parametrize("draws", [36, 40, 76, 100])
 def test_the_provisional_interval_holds_the_final_score(draws):
     blocks = reading_order(np.arange(1200), GRID, 3)[:draws]
     order = np.concatenate(blocks)

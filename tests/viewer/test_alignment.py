@@ -5,6 +5,7 @@ import pytest
 import shapely
 
 from napari_weakstil import TumorBed
+from tests.slide.layouts import plain_tiff
 from tests.slides import write_aperio
 from tests.viewer.window import pause
 
@@ -19,14 +20,24 @@ def extent(mask):
     return np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
 
 
-def test_one_tile_in_the_last_full_column_at_three_zooms(window, painted_picture, tmp_path):
+@pytest.mark.parametrize("aspect", [1, 2])
+def test_one_tile_in_the_last_full_column_at_three_zooms(
+    window, painted_picture, painted_slide, tmp_path, aspect
+):
     """The slide is 10.5 tiles wide, with odd sides and a scale that is no power of two."""
+    # Its layers go on to the next slide.
+    window.open(painted_slide)
+    rows = np.array([1, 1 / aspect] * 2)
     picture = np.full((4 * TILE_PX + 3, int(10.5 * TILE_PX), 3), 244, np.uint8)
     picture[HOT[1] : HOT[3], HOT[0] : HOT[2]] = np.tile(painted_picture[512:], (2, 1, 1))[
         :TILE_PX, :TILE_PX
     ]
-    window.open(write_aperio(tmp_path / "a.svs", picture, 0.265))
-    window.controller.edit_bed(TumorBed((shapely.box(7000, 1500, 10100, 3500),)))
+    window.open(
+        write_aperio(tmp_path / "a.svs", picture, 0.265)
+        if aspect == 1
+        else plain_tiff(tmp_path, picture[::aspect], 0.265, 0.265 * aspect, tile=(256, 256))
+    )
+    window.controller.edit_bed(TumorBed((shapely.box(*rows * (7000, 1500, 10100, 3500)),)))
     assert window.settle().tile_map.grid.tile_px == TILE_PX
     viewer, canvas = window.viewer, window.panel.canvas
     viewer.layers["Tumor bed"].visible = False
@@ -36,7 +47,7 @@ def test_one_tile_in_the_last_full_column_at_three_zooms(window, painted_picture
 
     for side_px in (9000, 2500, 1100):
         center = (HOT[:2] + HOT[2:]) / 2
-        canvas.fly_to([*(center - side_px / 2), *(center + side_px / 2)], margin=0)
+        canvas.fly_to(rows * [*(center - side_px / 2), *(center + side_px / 2)], margin=0)
         shots = []
         for shows_heatmap in (False, True):
             canvas.set_view(shows_heatmap=shows_heatmap, opacity=1)
@@ -48,6 +59,6 @@ def test_one_tile_in_the_last_full_column_at_three_zooms(window, painted_picture
         covered[:50, :140] = bare[:50, :140]
         tissue = extent(bare[..., 0] - bare[..., 1] + bare[..., 2] - bare[..., 1] > 25)
         heat = extent(np.abs(covered - bare).sum(-1) > 30)
-        expected = np.concatenate([window.on_screen(HOT[:2]), window.on_screen(HOT[2:])])
+        expected = np.concatenate([window.on_screen(each) for each in (rows * HOT).reshape(2, 2)])
         assert heat == pytest.approx(expected, abs=1.01)
         assert heat == pytest.approx(tissue, abs=2.01)

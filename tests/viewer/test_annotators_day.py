@@ -114,7 +114,7 @@ def test_blind_mode_shows_nothing_until_the_reader_has_scored(study, window, cho
     window.settle()
     window.hover((900, 900))
     assert np.isnan(window.viewer.layers["sTIL heatmap"].data).all()
-    assert not window.viewer.canvas.overlays.text.visible
+    assert window.viewer.canvas.overlays.text.text == "Tile sTIL%"
     assert (panel.score.headline.text(), panel.score.histogram.weights.sum()) == ("Hidden", 0)
     assert not panel.score.report.isEnabled()
 

@@ -2,6 +2,9 @@
 
 import queue
 import threading
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import shapely
@@ -13,10 +16,13 @@ from napari_weakstil.bed import editing
 from napari_weakstil.cohort.work import WorkFile
 from napari_weakstil.errors import StorageError
 from napari_weakstil.model.embedder import Embedder
+from napari_weakstil.model.file import save_model
+from napari_weakstil.model.spec import DEFAULT_MODEL
 from napari_weakstil.samples.case import Case
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.scoring import scorer
 from napari_weakstil.storage import cache_folder
+from napari_weakstil.training.bundled.calibrate import ratio_head
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import Stopped
 from napari_weakstil.viewer.study import Study
@@ -57,17 +63,21 @@ boxes = st.builds(
 )
 steps = st.one_of(
     st.tuples(st.sampled_from(["add", "cut", "exclude"]), boxes),
-    st.tuples(st.sampled_from(["undo", "redo", "cancel", "switch", "rescale", "wait"]), st.none()),
+    st.tuples(
+        st.sampled_from(["undo", "redo", "cancel", "switch", "rescale", "model", "wait"]), st.none()
+    ),
 )
 
 
 @settings(max_examples=15)
 @given(st.lists(steps, min_size=4, max_size=12))
 def test_any_sequence_ends_in_the_score_of_the_present_bed(
-    controller, painted_picture, painted_slide, model, steps
+    controller, painted_picture, painted_slide, model, tmp_path_factory, steps
 ):
     other = painted_slide.with_name("other.tiff")
+    second_model = str(painted_slide.with_name("second.safetensors"))
     if not other.exists():
+        save_model(replace(model, head=ratio_head(1.0)), Path(second_model))
         write_slide(other, painted_picture[::-1], 0.5)
     for name, box in steps:
         document = controller.state.document
@@ -86,6 +96,11 @@ def test_any_sequence_ends_in_the_score_of_the_present_bed(
             "rescale": lambda d=document: controller.set_pixel_size(
                 0.4 if d.slide.mpp == 0.5 else 0.5
             ),
+            "model": lambda: controller.configure(
+                model=second_model
+                if controller.state.model_name == DEFAULT_MODEL
+                else DEFAULT_MODEL
+            ),
             "wait": controller.settle,
         }[name]()
         state = controller.state
@@ -96,10 +111,11 @@ def test_any_sequence_ends_in_the_score_of_the_present_bed(
     if isinstance(controller.settle().run, Stopped):
         controller.runs.restart()
     state = controller.settle()
-    try:
-        expected = score_slide(state.document.slide, state.document.bed, model=model).stil_percent
-    except WeakstilError:
-        expected = None
+    expected = None
+    with suppress(WeakstilError), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WEAKSTIL_CACHE", str(tmp_path_factory.mktemp("empty")))
+        document = state.document
+        expected = score_slide(document.slide, document.bed, model=state.model_name).stil_percent
     assert (state.score and state.score.stil_percent) == pytest.approx(expected)
     saved = state.document.file.load()
     assert (saved.bed if saved else TumorBed()) == state.document.bed

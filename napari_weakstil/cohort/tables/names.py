@@ -1,6 +1,7 @@
 """Match the names in a table to files."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
@@ -15,7 +16,7 @@ _FIRST_NORMAL_SAMPLE_CODE = 10
 
 def slide_key(name: str) -> str:
     """Without folders, known suffixes and letter case."""
-    key = PureWindowsPath(name).name.casefold()
+    key = _plain(PureWindowsPath(name).name)
     while key.endswith(_SUFFIXES):
         key = key.rpartition(".")[0]
     return key
@@ -24,7 +25,7 @@ def slide_key(name: str) -> str:
 def patient_key(name: str) -> str:
     """A TCGA barcode of any length names its patient."""
     barcode = _TCGA_PATIENT.match(slide_key(name))
-    return re.sub(r"[._]", "-", barcode[0]).upper() if barcode else " ".join(name.upper().split())
+    return re.sub(r"[._]", "-", barcode[0]).upper() if barcode else _plain(name).upper()
 
 
 def has_barcode(name: str) -> bool:
@@ -43,8 +44,8 @@ class FileIndex:
     def named(self, name: str) -> list[Path]:
         """More than one is ambiguous."""
         paths = self._by_key.get(slide_key(name), [])
-        file_name = PureWindowsPath(name).name.casefold()
-        return [path for path in paths if path.name.casefold() == file_name] or paths
+        file_name = _plain(PureWindowsPath(name).name)
+        return [path for path in paths if _plain(path.name) == file_name] or paths
 
     def under_barcode(self, name: str) -> list[Path]:
         """Tumor slides; frozen sections only for want of diagnostic ones."""
@@ -62,6 +63,11 @@ class FileIndex:
 
     def namesakes(self, path: Path) -> list[Path]:
         return self._by_key[slide_key(path.name)]
+
+
+def _plain(name: str) -> str:
+    """macOS stores accents apart from their letters, and pasted text has odd spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _is_normal_tissue(path: Path) -> bool:

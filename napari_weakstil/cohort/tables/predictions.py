@@ -14,6 +14,7 @@ from napari_weakstil.training.evaluation import Predictions
 
 _MIN_CASES = 2
 _MAX_FOLDS = 20
+_SUMMARY_ROWS = ("total", "sum", "mean", "average", "median", "sd")
 
 
 def read_predictions(
@@ -72,6 +73,8 @@ def _cases(
         seen[tuple(row.cells)] += 1
         if not row.is_whole:
             left_out.append(sheet.describe(row, "it has more cells than the header"))
+        elif column_key(next(filter(None, row.cells))) in _SUMMARY_ROWS:
+            left_out.append(sheet.describe(row, "it sums up the others"))
         elif truth is None or not 0 <= truth <= 100:
             left_out.append(sheet.describe(row, f"'{row[columns[1]]}' is no score in {reference}"))
         elif prediction is None:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from safetensors.torch import load_file, save
@@ -27,3 +28,9 @@ def trained_encoder(
         halved = {k: v.half() if v.is_floating_point() else v for k, v in weights.items()}
         write_bytes(path, save({name: value.contiguous() for name, value in halved.items()}))
     return Encoder(recipe.encoder_spec, load_file(path))
+
+
+def pooled_trunk(encoder: Encoder) -> Encoder:
+    """The paper's kind of encoder: the trunk's last stage, averaged over each tile."""
+    trunk = {name: value for name, value in encoder.weights.items() if name.startswith("trunk.")}
+    return Encoder(replace(encoder.spec, name="m2c-pooled", kind="pooled"), trunk)

@@ -13,7 +13,7 @@ from napari_weakstil.bed.geometry import Area, ellipse_in, ring_area
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.viewer.controller import Controller
-from napari_weakstil.viewer.layers.placement import vector_placement
+from napari_weakstil.viewer.layers.placement import Pin, vector_placement
 
 
 class Role(StrEnum):
@@ -37,13 +37,19 @@ class BedLayer:
         self._line_px = 1.0
         self._is_drawing = False
         self.role, self.exclusion_name = Role.ADD, "other"
-        self.layer = Shapes(ndim=2, name="Tumor bed", opacity=1, **vector_placement(slide))
+        self.layer = Shapes(ndim=2, name="Tumor bed", opacity=1)
+        self._pin = Pin(self.layer)
+        self.lay_on(slide)
         self.layer.current_face_color = "transparent"
         # napari's digits switch modes and delete shapes; here they are a score typed astray.
         for digit in string.digits:
             self.layer.bind_key(digit, lambda _: None, overwrite=True)
         self.layer.events.data.connect(self._on_event)
         self.layer.events.features.connect(self._on_event)
+
+    def lay_on(self, slide: Slide) -> None:
+        self._shown = None
+        self._pin.place(vector_placement(slide))
 
     def show(self, bed: TumorBed, force: bool = False) -> None:
         if bed is self._shown and not force:

@@ -19,6 +19,7 @@ from napari_weakstil.viewer.layers.bed import BedLayer, Role
 from napari_weakstil.viewer.layers.heatmap import DEFAULT_OPACITY, HeatmapLayer
 from napari_weakstil.viewer.layers.placement import (
     CASE_KEY,
+    Pin,
     slide_layer_data,
     vector_placement,
     world_per_px,
@@ -127,38 +128,42 @@ class Canvas:
             self._outline("Edge tiles", tile_map, boxes)
         if self._outlined.get("Suggested bed", ()) is not state.suggestion:
             self._outline("Suggested bed", state.suggestion, state.suggestion)
-        if not is_starting:
-            self._label()
+        self._label()
 
     def _build(self, state: State) -> None:
-        self._clear()
-        if not state.document or not state.pyramid:
+        """Making a layer stalls the window, so the heatmap and the bed go on to the next slide."""
+        document = state.document
+        is_whole = all(layer in self.viewer.layers for layer in self._layers.values())
+        can_reuse = document and document.has_pixel_size and self.heatmap and is_whole
+        self._clear(kept=("heatmap", "bed") if can_reuse else ())
+        if not document or not state.pyramid:
             return
-        slide = self._slide = state.document.slide
+        slide = self._slide = document.slide
+        if self.heatmap and self.bed:
+            self.heatmap.lay_on(slide)
+            self.bed.lay_on(slide)
         adopted = [
             layer for layer in self._slide_layers() if layer.metadata[CASE_KEY].slide is slide
         ]
         case = Case(slide, caption=state.caption, lesson=state.lesson)
-        self._add(
-            "slide", adopted[0] if adopted else Layer.create(*slide_layer_data(case, state.pyramid))
-        )
+        data = slide_layer_data(case, state.pyramid)
+        layer = adopted[0] if adopted else Layer.create(*data)
         # A saved pixel size may have come to light since a reader made the layer.
-        settings = slide_layer_data(case, state.pyramid)[1]
-        self._layers["slide"].scale, self._layers["slide"].units = (
-            settings["scale"],
-            settings["units"],
-        )
-        if state.document.has_pixel_size:
-            self.heatmap = HeatmapLayer(slide)
-            self._add("heatmap", self.heatmap.layer)
-        self.bed = BedLayer(self.controller, slide)
-        self._add("bed", self.bed.layer)
-        for layer in self._layers.values():
-            _pin(layer)
-        self.bed.layer.events.mode.connect(self._on_tool)
+        Pin(layer).place(data[1])
+        self._add("slide", layer)
+        if self.heatmap:
+            layers = self.viewer.layers
+            layers.move(layers.index(layer), layers.index(self.heatmap.layer))
+        else:
+            if document.has_pixel_size:
+                self.heatmap = HeatmapLayer(slide)
+                self._add("heatmap", self.heatmap.layer)
+            self.bed = BedLayer(self.controller, slide)
+            self._add("bed", self.bed.layer)
+            self.bed.layer.events.mode.connect(self._on_tool)
         self.viewer.canvas.overlays.scale_bar.visible = True
         self._has_landed = False
-        self.set_view(tool=self.tool if state.document.is_editable else "pan_zoom")
+        self.set_view(tool=self.tool if document.is_editable else "pan_zoom")
         self._fit_line_widths()
 
     def _add(self, name: str, layer: Layer) -> None:
@@ -174,12 +179,14 @@ class Canvas:
         if layer is not None and layer in self.viewer.layers:
             self.viewer.layers.remove(layer)
 
-    def _clear(self) -> None:
-        self._slide = self.bed = self.heatmap = None
+    def _clear(self, kept: Sequence[str] = ()) -> None:
+        self._slide = None
         self._outlined.clear()
-        for name in reversed(list(self._layers)):
+        if not kept:
+            self.bed = self.heatmap = None
+            self.viewer.canvas.overlays.text.visible = False
+        for name in reversed([name for name in self._layers if name not in kept]):
             self._remove(name)
-        self.viewer.canvas.overlays.text.visible = False
 
     def _outline(self, name: str, source: object, areas: Sequence[Area]) -> None:
         self._outlined[name] = source
@@ -195,7 +202,7 @@ class Canvas:
         elif self._slide and self.bed:
             style = {"edge_color": _OUTLINE_COLORS[name], "vector_style": "line", "opacity": 1}
             self._add(name, Vectors(vectors, name=name, **style, **vector_placement(self._slide)))
-            _pin(self._layers[name])
+            Pin(self._layers[name])
             self.viewer.layers.selection.active = self.bed.layer
             self._fit_line_widths()
 
@@ -233,7 +240,7 @@ class Canvas:
 
     def _label(self, value: str = "") -> None:
         """The value under the mouse, or else what the colors stand for."""
-        is_shown = self.shows_heatmap and bool(self.controller.state.tile_map)
+        is_shown = self.shows_heatmap and self.heatmap is not None
         text, overlay = value or str(self.heatmap_kind), self.viewer.canvas.overlays.text
         if (overlay.text, overlay.visible) != (text, is_shown):
             overlay.text, overlay.visible, overlay.position = text, is_shown, "top_left"
@@ -251,16 +258,3 @@ def _timer(owner: QObject, delay_ms: int, action: Any) -> QTimer:
     timer = QTimer(owner, singleShot=True, interval=delay_ms)
     timer.timeout.connect(action)
     return timer
-
-
-def _pin(layer: Layer) -> None:
-    """Undo any move of a layer: the heatmap and the bed are only right where they are."""
-    names = "scale", "translate", "rotate", "shear", "affine"
-    originals = {name: np.array(getattr(layer, name)) for name in names}
-
-    def restore(event: Any) -> None:
-        if not np.allclose(getattr(event.source, event.type), originals[event.type]):
-            setattr(event.source, event.type, originals[event.type])
-
-    for name in names:
-        getattr(layer.events, name).connect(restore)

@@ -8,16 +8,13 @@ from napari_weakstil.scoring.grid import TileGrid
 from napari_weakstil.scoring.heatmap import COLORMAP, LITTLE_STROMA_RGB, HeatmapKind, heatmap
 from napari_weakstil.scoring.tile_map import TileMap
 from napari_weakstil.slide.base import Slide
-from napari_weakstil.viewer.layers.placement import placement
+from napari_weakstil.viewer.layers.placement import Pin, placement
 
 DEFAULT_OPACITY = 0.55
 
 
 class HeatmapLayer:
     def __init__(self, slide: Slide) -> None:
-        grid = self._grid = TileGrid(*slide.size_px, slide.mpp, slide.aspect)
-        self._shape = np.ceil(slide.size_px / grid.cell_size_px).astype(int)[::-1]
-        self._shown: tuple[TileMap | None, HeatmapKind, bool] | None = None
         self._style = True, DEFAULT_OPACITY
         colors = COLORMAP(np.linspace(0, 1, 256))
         self.layer = Image(
@@ -27,9 +24,19 @@ class HeatmapLayer:
             contrast_limits=(0, 100),
             opacity=DEFAULT_OPACITY,
             interpolation2d="nearest",
-            **placement(slide, grid.cell_size_px, grid.cell_size_px / 2),
         )
+        # From the start, since drawing it for the first time would stall a run.
+        self.layer.colorbar.visible = True
         self.layer.events.contrast_limits.connect(self._keep_scale)
+        self._pin = Pin(self.layer)
+        self.lay_on(slide)
+
+    def lay_on(self, slide: Slide) -> None:
+        grid = self._grid = TileGrid(*slide.size_px, slide.mpp, slide.aspect)
+        self._shape = np.ceil(slide.size_px / grid.cell_size_px).astype(int)[::-1]
+        self._shown: tuple[TileMap | None, HeatmapKind, bool] | None = None
+        self.show(None, HeatmapKind.TILES, as_in_paper=False)
+        self._pin.place(placement(slide, grid.cell_size_px, grid.cell_size_px / 2))
 
     def show(self, tile_map: TileMap | None, kind: HeatmapKind, as_in_paper: bool) -> None:
         if self._shown == (tile_map, kind, as_in_paper):
@@ -41,7 +48,6 @@ class HeatmapLayer:
             if tile_map
             else np.full((1, 1), np.nan, np.float32)
         )
-        self.layer.colorbar.visible = bool(tile_map)
 
     def style(self, is_visible: bool, opacity: float) -> None:
         """Only on a change: napari reloads the layer each time, and its own controls may set it."""

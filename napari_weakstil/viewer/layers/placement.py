@@ -4,6 +4,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from napari.layers import Layer
 from numpy.typing import NDArray
 
 from napari_weakstil.samples.case import Case
@@ -55,3 +56,28 @@ def slide_layer_data(case: Case, pyramid: list[da.Array]) -> tuple[Any, dict[str
         settings | placement(case.slide, 1, 0.5),
         "image",
     )
+
+
+class Pin:
+    """Undoes any move of a layer: the heatmap and the bed are only right where they are."""
+
+    _NAMES = "scale", "translate", "rotate", "shear", "affine"
+
+    def __init__(self, layer: Layer) -> None:
+        self._layer = layer
+        self._wanted = wanted = {name: np.array(getattr(layer, name)) for name in self._NAMES}
+
+        # napari holds a function strongly, so the pin lasts as long as the layer.
+        def restore(event: Any) -> None:
+            if not np.allclose(getattr(event.source, event.type), wanted[event.type]):
+                setattr(event.source, event.type, wanted[event.type])
+
+        for name in self._NAMES:
+            getattr(layer.events, name).connect(restore)
+
+    def place(self, settings: dict[str, Any]) -> None:
+        self._layer.units = settings["units"]
+        for name in ("scale", "translate"):
+            if not np.array_equal(self._wanted[name], settings[name]):
+                self._wanted[name] = np.array(settings[name])
+                setattr(self._layer, name, settings[name])

@@ -83,10 +83,10 @@ class Panel(QWidget):
         self.study.enter_typed_score = self.reading.enter_score
         InputGuard(self.scroll)
         self._is_closed = False
-        workers = [each.worker for each in (self.study, self.exports, self.review, self.refitting)]
-        self.stop = partial(_stop, controller, workers)
-        self.destroyed.connect(lambda *_, stop=self.stop: stop())
-        QApplication.instance().aboutToQuit.connect(self._leave)
+        workers = [each.worker for each in (self.study, self.review, self.refitting)]
+        self.stop = partial(_stop, controller, self.exports, workers)
+        self.destroyed.connect(lambda *_, stop=self.stop: stop(wait=True))
+        QApplication.instance().aboutToQuit.connect(self._quit)
         if not controller.state.document:
             controller.runs.restart()
         self._show_state()
@@ -116,6 +116,11 @@ class Panel(QWidget):
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
             self._leave()
         super().changeEvent(event)
+
+    def _quit(self) -> None:
+        """Wait here: once Python is exiting, zarr can no longer save the last features."""
+        self._leave()
+        self.stop(wait=True)
 
     def _leave(self) -> None:
         if self._is_closed:
@@ -150,7 +155,9 @@ class Panel(QWidget):
         self.reading.fold.expand(animate=False)
 
 
-def _stop(controller: Controller, workers: list[Worker], wait: bool = False) -> None:
-    for worker in workers:
+def _stop(
+    controller: Controller, exports: Exports, workers: list[Worker], wait: bool = False
+) -> None:
+    for worker in [*workers, *exports.workers]:
         worker.close(wait)
     controller.close(wait)

@@ -1,0 +1,134 @@
+"""The paper's comparison of in-domain with ImageNet features, in small, on dotted patches.
+
+From a clone: python -m napari_weakstil.training.bundled.comparison
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain, combinations
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import torch
+import typer
+from PIL import Image
+
+from napari_weakstil.model.cell_features import CELL_AREA_UM2, lymphocyte_counts
+from napari_weakstil.model.devices import choose_device
+from napari_weakstil.model.embedding import Embedding
+from napari_weakstil.model.encoders import Encoder
+from napari_weakstil.model.published import load_encoder
+from napari_weakstil.model.spec import LYMPHOCYTE_AREA_UM2
+from napari_weakstil.training.bags import Bag
+from napari_weakstil.training.bundled import targets
+from napari_weakstil.training.bundled.cross_validation import folds_of
+from napari_weakstil.training.bundled.datasets import PATCH_MPP, DottedPatch, load_patches
+from napari_weakstil.training.bundled.fit_encoder import Recipe
+from napari_weakstil.training.bundled.pictures import embed_picture
+from napari_weakstil.training.bundled.trained import pooled_trunk, trained_encoder
+from napari_weakstil.training.defaults import default_setting, protocol_for
+from napari_weakstil.training.evaluation import Predictions
+from napari_weakstil.training.fit_head import fit_heads
+from napari_weakstil.training.report import comparison_table, markdown
+
+# Pathologists' percentages are about this many times the literal share of the area.
+_READER_SCALE = 2.2
+_TRAINING_BAGS = 170
+
+_Group = list[DottedPatch]
+
+
+def main(
+    data: Annotated[Path, typer.Option(envvar="WEAKSTIL_DATA", exists=True)],
+    fold_steps: int = 1000,
+    device: str = "auto",
+) -> None:
+    """Each third of the patients is tested with an encoder and a head that saw only the others."""
+    patches, chosen = load_patches(data / "brca-m2c"), choose_device(device)
+    areas = {patch.name: _areas_um2(patch) for patch in patches}
+    imagenet = load_encoder("imagenet-resnet18")
+    rows: dict[str, list[tuple[float, float, int]]] = {}
+
+    def label(group: _Group) -> float:
+        lymphocytes, stroma = np.sum([areas[patch.name] for patch in group], axis=0)
+        return float(min(100 * _READER_SCALE * lymphocytes / max(stroma, 1), 100))
+
+    for number, fold in enumerate(f for f in folds_of(patches) if f.scheme == "patient"):
+        seen = [patch for patch in patches if patch.patient not in fold.held_out_patients]
+        unseen = [patch for patch in patches if patch.patient in fold.held_out_patients]
+        others, tested = (sorted(_by_patient(each), key=label) for each in (seen, unseen))
+        groups = (
+            _random_pairs([g for i, g in enumerate(others) if i % 4 != 2]),
+            _pairs(others[2::4]),
+        )
+        cells = trained_encoder(seen, Recipe(steps=fold_steps), chosen)
+        for method, encoder in (
+            ("ImageNet ResNet18 + TILMIL", imagenet),
+            ("In-domain trunk + TILMIL", pooled_trunk(cells)),
+            ("In-domain cells + stroma-gated TILMIL", cells),
+        ):
+            embedded = _embedded(patches, encoder, chosen)
+            training, validation, test = (
+                [_bag(group, embedded, label(group)) for group in part]
+                for part in (*groups, _pairs(tested))
+            )
+            protocol = replace(protocol_for(encoder, None), start=None)
+            (fit,) = fit_heads(training, validation, [default_setting(encoder)], protocol)
+            found = [(bag.predicted_percent(fit.head), bag.stil_percent, number) for bag in test]
+            rows.setdefault(method, []).extend(found)
+        found = [(_detectil_percent(g, embedded), label(g), number) for g in _pairs(tested)]
+        rows.setdefault("DetecTIL measure", []).extend(found)
+    typer.echo(markdown(comparison_table([_predictions(*each) for each in rows.items()])))
+
+
+def _areas_um2(patch: DottedPatch) -> tuple[float, float]:
+    """Of stromal lymphocytes and of stroma, from the dots."""
+    maps, pixel_um2 = targets.target_maps(patch), targets.TARGET_MPP**2
+    stroma_um2 = maps[targets.STROMA][0] * pixel_um2
+    return float((maps[0] * stroma_um2).sum() * LYMPHOCYTE_AREA_UM2), float(stroma_um2.sum())
+
+
+def _by_patient(patches: Sequence[DottedPatch]) -> list[_Group]:
+    patients = sorted({patch.patient for patch in patches})
+    return [[patch for patch in patches if patch.patient == patient] for patient in patients]
+
+
+def _pairs(groups: Sequence[_Group]) -> list[_Group]:
+    """Neighbors, so that labels keep their spread. No patient is in two."""
+    return [list(chain(*groups[start : start + 2])) for start in range(0, len(groups), 2)]
+
+
+def _random_pairs(groups: Sequence[_Group]) -> list[_Group]:
+    pairs = list(combinations(groups, 2))
+    drawn = np.random.default_rng(0).permutation(len(pairs))[:_TRAINING_BAGS]
+    return [pairs[index][0] + pairs[index][1] for index in drawn]
+
+
+def _embedded(patches: _Group, encoder: Encoder, device: torch.device) -> dict[str, Embedding]:
+    embedder = encoder.embedder(device)
+    return {p.name: embed_picture(embedder, Image.fromarray(p.pixels), PATCH_MPP) for p in patches}
+
+
+def _bag(group: _Group, embedded: dict[str, Embedding], stil_percent: float) -> Bag:
+    joined = Embedding.joined([embedded[patch.name] for patch in group])
+    features = torch.from_numpy(joined.features).flatten(1, 2)
+    tissue = torch.from_numpy(joined.tissue).view(*features.shape[:2], -1).mean(-1)
+    return Bag("", "", stil_percent, features, tissue)
+
+
+def _detectil_percent(group: _Group, embedded: dict[str, Embedding]) -> float:
+    joined = Embedding.joined([embedded[patch.name] for patch in group])
+    lymphocytes_um2 = lymphocyte_counts(joined).sum() * LYMPHOCYTE_AREA_UM2
+    return float(100 * lymphocytes_um2 / (joined.tissue.sum() * CELL_AREA_UM2))
+
+
+def _predictions(method: str, rows: list[tuple[float, float, int]]) -> Predictions:
+    predicted, reference, folds = np.array(rows).T
+    return Predictions(
+        method, predicted, reference, np.arange(len(rows)).astype(str), folds.astype(str)
+    )
+
+
+if __name__ == "__main__":
+    typer.run(main)
