@@ -33,7 +33,7 @@ contributions:
       filename_patterns: [
         "*.svs", "*.tif", "*.tiff", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu",
         "*.svslide", "*.dcm", "*.czi", "*.avs", "*.btf", "*.tf2", "*.tf8", "*.zarr",
-        "*.png", "*.jpg", "*.jpeg",
+        "*.qptiff", "*.png", "*.jpg", "*.jpeg",
         "*.geojson", "*.json", "*.anot", "*.xml", "*.annotations", "*.ndpa", "*.csv",
       ]
   writers:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from napari_weakstil.cli.output import failing_with_a_sentence, print_result, progress_bar
-from napari_weakstil.storage import write_csv
 
 if TYPE_CHECKING:
     from napari_weakstil.cohort.beds import BedSource
     from napari_weakstil.cohort.jobs import Job
+    from napari_weakstil.cohort.results_table import ResultsTable
 
 
 def bed_source(
@@ -29,15 +29,12 @@ def run_batch(
     paths: list[Path],
     scheduler: str | None,
     workers: int | None,
-    table: Path | None,
+    tables: list["ResultsTable"],
     describe: Callable[[dict[str, Any]], str],
     as_json: bool,
 ) -> None:
-    from napari_weakstil.cohort.pairing import expand_folders
-
     rows = []
     with failing_with_a_sentence():
-        paths = expand_folders(paths)
         results = _in_this_process(job, paths)
         if scheduler or workers:
             from napari_weakstil.cohort.cluster import LOCAL, run_on_cluster
@@ -55,9 +52,8 @@ def run_batch(
             else:
                 typer.echo(fields["error"], err=True)
             rows.append(fields | {"slide": path.name, "path": str(path.absolute())})
-        if table:
-            columns = "slide", *job.columns, "error", "path"
-            write_csv(table, columns, ([_cell(row.get(name)) for name in columns] for row in rows))
+        for table in tables:
+            table.write(rows)
     if any("error" in row for row in rows):
         raise typer.Exit(1)
 
@@ -67,7 +63,3 @@ def _in_this_process(job: "Job", paths: list[Path]) -> Iterator[dict[str, Any]]:
         with progress_bar(path.name) as show:
             fields = job(path.absolute(), show)
         yield fields
-
-
-def _cell(value: object) -> object:
-    return " ".join(value) if isinstance(value, list) else value

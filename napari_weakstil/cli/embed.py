@@ -27,14 +27,18 @@ def embed(
     """Fill the feature cache ahead of time, so that these slides score or train at once."""
     source = bed_source(bed, beds, whole_tissue, classes)
     from napari_weakstil.cohort.jobs import EmbedJob
+    from napari_weakstil.cohort.pairing import expand_folders
+    from napari_weakstil.cohort.results_table import ResultsTable
     from napari_weakstil.model.published import EncoderChoice
 
     with failing_with_a_sentence():
+        paths = expand_folders(slides)
+        tables = [ResultsTable(table, EmbedJob.columns)] if table else []
         choice = EncoderChoice(options.anywhere(encoder or DEFAULT_MODEL), weights, tiling)
         job = EmbedJob(source, mpp, device, choice.load().sha256, choice)
         if not scheduler and not workers:
             job.prepare()
-    run_batch(job, slides, scheduler, workers, table, _summary, as_json)
+    run_batch(job, paths, scheduler, workers, tables, _summary, as_json)
 
 
 def _summary(fields: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """weakstil score"""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,17 +44,21 @@ def score(
     """Score slides without a window. Run it again to resume."""
     source = bed_source(bed, beds, whole_tissue, classes)
     from napari_weakstil.cohort.jobs import ScoreJob
-    from napari_weakstil.cohort.pairing import is_folder
+    from napari_weakstil.cohort.pairing import expand_folders
+    from napari_weakstil.cohort.results_table import ResultsTable
     from napari_weakstil.model.file import load_model
 
     with failing_with_a_sentence():
-        sha256 = load_model(model).sha256
+        paths, sha256 = expand_folders(slides), load_model(model).sha256
+        tables = [ResultsTable(table, ScoreJob.columns)] if table else []
+        if out and (paths != slides[:1] or (out / "scores.csv").exists()):
+            tables.append(ResultsTable(out / "scores.csv", ScoreJob.columns, keeps_others=True))
+    stems = Counter(path.stem.casefold() for path in paths)
     job = ScoreJob(
-        source, mpp, device, sha256, options.anywhere(model), cutoff, out and out.absolute()
-    )
-    if out and not table and (len(slides) > 1 or is_folder(slides[0])):
-        table = out / "scores.csv"
-    run_batch(job, slides, scheduler, workers, table, _summary, as_json)
+        source, mpp, device, sha256, options.anywhere(model), cutoff, out and out.absolute(),
+        frozenset(stem for stem, count in stems.items() if count > 1),
+    )  # fmt: skip
+    run_batch(job, paths, scheduler, workers, tables, _summary, as_json)
 
 
 def _summary(fields: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """Turn labelled slides, or other tools' feature files, into bags to train on."""
 
-from collections import Counter
+import hashlib
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def gather_bags(
 ) -> tuple[list[Bag], list[str]]:
     """Go on past a slide that fails; return the bags and a sentence for each that is left out."""
     bags, left_out = [], []
-    first_copies: dict[str, Bag] = {}
+    copies: dict[str, list[Bag]] = defaultdict(list)
     for label in labels:
         try:
             bag = load(label)
@@ -36,11 +37,16 @@ def gather_bags(
             is_named = label.path.name in str(error)
             left_out.append(str(error) if is_named else f"{label.path.name}: {error}")
             continue
-        first = first_copies.setdefault(bag.fingerprint, bag) if bag.fingerprint else bag
-        if first is bag:
-            bags.append(bag)
+        copies[bag.fingerprint].append(bag)
+    for first, *others in copies.values():
+        if all(bag.stil_percent == first.stil_percent for bag in others):
+            bags.append(first)
+            left_out += [
+                f"{bag.slide} is a copy of {first.slide}, which is used." for bag in others
+            ]
         else:
-            left_out.append(f"{bag.slide} is a copy of {first.slide}, which is used.")
+            names = ", ".join(bag.slide for bag in [first, *others])
+            left_out.append(f"{names} are copies of one slide, with different scores.")
     widths = Counter(bag.features.shape[-1] for bag in bags)
     if len(widths) > 1:
         odd = min(bags, key=lambda bag: widths[bag.features.shape[-1]])
@@ -71,7 +77,10 @@ def list_feature_files(folder: Path) -> list[Path]:
     paths = sorted(
         path
         for path in folder.rglob("[!.]*")
-        if path.suffix.lower() in _FEATURE_SUFFIXES and path.is_file()
+        if path.suffix.lower() in _FEATURE_SUFFIXES
+        and path.is_file()
+        # There CLAM and TRIDENT keep coordinates alone.
+        and "patches" not in path.relative_to(folder).parts[:-1]
     )
     if not paths:
         raise TableError(f"{folder} holds no .h5 feature files. Check the path.")
@@ -103,5 +112,5 @@ def file_bag(label: Label) -> Bag:
     tiles = torch.from_numpy(features)
     return Bag(
         name, label.patient, label.stil_percent, tiles[:, None], torch.ones(len(tiles), 1),
-        label.stratum,
+        label.stratum, hashlib.sha256(features.data).hexdigest(), is_from_feature_file=True,
     )  # fmt: skip

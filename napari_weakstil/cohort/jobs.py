@@ -59,6 +59,8 @@ class ScoreJob(Job):
     model: str
     cutoff_percent: float
     out: Path | None
+    shared_stems: frozenset[str]
+    """In lower case: the names that several slides of the batch have."""
 
     columns = (
         "stil_percent", "category", "cutoff_percent", "tile_mean_percent",
@@ -78,7 +80,8 @@ class ScoreJob(Job):
         if self.out:
             work = WorkFile(slide).load()
             findings = work.reading.findings() if work else None
-            write_results(score, self.out, self.cutoff_percent, findings)
+            has_namesake = path.stem.casefold() in self.shared_stems
+            write_results(score, self.out, self.cutoff_percent, findings, has_namesake)
         return result_fields(score, self.cutoff_percent)
 
 

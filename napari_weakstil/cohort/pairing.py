@@ -25,7 +25,7 @@ def is_folder(path: Path) -> bool:
 
 
 def list_slides(folder: Path) -> list[Path]:
-    """In natural order, without masks and without the pictures that this tool writes."""
+    """In natural order, without their masks and without the pictures that this tool writes."""
     paths = _files(folder)
     stands_for = largest_of_each_series(dicom_files(folder))
     slides = [
@@ -33,9 +33,10 @@ def list_slides(folder: Path) -> list[Path]:
         for path in paths
         if (path.suffix.lower() in SLIDE_SUFFIXES or is_slide_folder(path))
         and stands_for.get(path, path) == path
-        and not _OUTLINE_TAG.search(path.stem.casefold())
         and not path.stem.endswith((".heatmap", ".agreement"))
     ]
+    names = {name for path in slides for name in _names(path)}
+    slides = [path for path in slides if _masked_name(path) not in names]
     if not slides:
         raise SlideError(
             f"{folder} holds no slides. Choose the folder that the slide files are in."
@@ -57,12 +58,9 @@ class OutlineIndex:
                 self._by_name[_OUTLINE_TAG.sub("", path.stem.casefold())].append(path)
 
     def candidates(self, slide: Path) -> list[Path]:
-        # A dot in the name of a DICOM folder starts no suffix.
-        stem = (slide.stem if slide.suffix.lower() in SLIDE_SUFFIXES else slide.name).casefold()
-        names = slide.name.casefold(), stem, stem.removesuffix(".ome")
         return [
             path
-            for name in dict.fromkeys(names)
+            for name in _names(slide)
             for path in self._by_name.get(name, ())
             if not _could_be_slide(path, slide)
         ]
@@ -78,6 +76,18 @@ class OutlineIndex:
             case several:
                 names = ", ".join(sorted(path.name for path in several))
                 raise BedError(f"{slide.name} has several outlines: {names}. Keep one of them.")
+
+
+def _names(slide: Path) -> list[str]:
+    """That its outlines may have. A dot in the name of a DICOM folder starts no suffix."""
+    stem = (slide.stem if slide.suffix.lower() in SLIDE_SUFFIXES else slide.name).casefold()
+    return list(dict.fromkeys([slide.name.casefold(), stem, stem.removesuffix(".ome")]))
+
+
+def _masked_name(path: Path) -> str | None:
+    """`a` for `a_mask.png`."""
+    name, tags = _OUTLINE_TAG.subn("", path.stem.casefold())
+    return name if tags and path.suffix.lower() in MASK_SUFFIXES else None
 
 
 def _could_be_slide(path: Path, slide: Path) -> bool:

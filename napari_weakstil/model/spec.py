@@ -93,3 +93,5 @@ class ModelCard:
     """A sentence that is shown beside each of its scores."""
     fitted_on: tuple[str, ...] = ()
     """Fingerprints of the slides whose labels the head has seen."""
+    encoder_patients: tuple[str, ...] = ()
+    """TCGA barcodes of the patients whose tissue trained the encoder, where they are known."""

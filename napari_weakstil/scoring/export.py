@@ -92,10 +92,12 @@ def write_results(
     folder: str | os.PathLike[str],
     cutoff_percent: float = DEFAULT_CUTOFF_PERCENT,
     reader: dict[str, str] | None = None,
+    has_namesake: bool = False,
 ) -> Path:
     """Write a slide's result files into `folder`, and return the path of the report.
 
-    `reader` holds a reader's findings for the report, by label.
+    `reader` holds a reader's findings for the report, by label. `has_namesake` says that another
+    slide of this name may be written at the same time.
     """
     # Plotting takes a while to import, and most runs write no picture.
     from napari_weakstil.scoring.figure import heatmap_png
@@ -105,7 +107,7 @@ def write_results(
     effects = []
     if score.bed.exclusions:
         effects = Scorer(score.slide, score.model, score.device).exclusion_effects(score)
-    stem = _free_stem(score, Path(folder))
+    stem = _free_stem(score, Path(folder), has_namesake)
     columns = tile_columns(score)
     with writing(Path(f"{stem}.tiles.csv")) as path, path.open("w", newline="") as table:
         csv.writer(table).writerows([columns, *zip(*columns.values(), strict=True)])
@@ -120,10 +122,10 @@ def write_results(
     return report
 
 
-def _free_stem(score: SlideScore, folder: Path) -> Path:
+def _free_stem(score: SlideScore, folder: Path, has_namesake: bool) -> Path:
     """A slide may replace its own results, but not those of another slide with its name."""
     stem, fingerprint = folder / score.slide.path.stem, score.slide.fingerprint
     summary = Path(f"{stem}.score.json")
-    if summary.is_file() and fingerprint.encode() not in summary.read_bytes():
+    if has_namesake or (summary.is_file() and fingerprint.encode() not in summary.read_bytes()):
         return Path(f"{stem}-{fingerprint[:8]}")
     return stem

@@ -112,8 +112,7 @@ class SlideScore:
         file_mpp = self.slide.file_mpp
         if file_mpp and not math.isclose(self.slide.mpp, file_mpp, rel_tol=_MPP_TOLERANCE):
             notes.append(f"Scored at {self.slide.mpp:g} µm/px, but the file says {file_mpp:.4g}.")
-        if self.slide.scans > 1:
-            notes.append(f"The file holds {self.slide.scans} scans; this is of the largest alone.")
+        notes += self.slide.remarks
         if self.unreadable_tiles:
             notes.append(f"Left out as damaged: {self.unreadable_tiles} of the bed's tiles.")
         return notes

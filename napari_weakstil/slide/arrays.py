@@ -26,6 +26,13 @@ _COLOR_NAMES = ("red", "green", "blue")
 class ArraySlide(Slide):
     """Of a stack it shows the middle plane, and of many channels the first three."""
 
+    _scans = 1
+
+    @property
+    def remarks(self) -> list[str]:
+        several = f"The file holds {self._scans} scans; this is of the largest alone."
+        return [several] if self._scans > 1 else []
+
     def _use(self, arrays: Sequence[Any], axes: str, channel_names: Sequence[str] = ()) -> None:
         """`axes` has a capital for each dimension. Unwritten chunks must read as white."""
         self._planes = [_Plane(array, axes) for array in arrays]
@@ -59,7 +66,7 @@ class ArraySlide(Slide):
             self.not_rgb = f"has {finest.channels} channels" if finest.channels > 1 else "is gray"
 
     def _count_scans(self, sizes: Sequence[int]) -> None:
-        self.scans = sum(size >= _MIN_OTHER_SCAN_SHARE * max(sizes) for size in sizes)
+        self._scans = sum(size >= _MIN_OTHER_SCAN_SHARE * max(sizes) for size in sizes)
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
         plane = self._planes[level]

@@ -49,8 +49,6 @@ class Slide(ABC):
     """A pixel's height over its width. `mpp` is its width."""
     not_rgb: str | None = None
     """How its pixels differ from 8-bit color, if they do. `read` makes them viewable."""
-    scans = 1
-    """In the file. The largest is the slide."""
     _summary: str | None = None
 
     def __init__(self, path: Path, file: Path | None = None) -> None:
@@ -100,6 +98,11 @@ class Slide(ABC):
         level = max(i for i, level in enumerate(self.levels) if level.downsample <= limit)
         spare = min(int(limit / self.levels[level].downsample), _MAX_SHRINK)
         return level, 1 << (spare.bit_length() - 1)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader of its score should know about the file."""
+        return []
 
     @cached_property
     def why_not_he(self) -> str | None:

@@ -1,6 +1,7 @@
 """OME-Zarr in a local folder, in versions 0.1 to 0.5, also as bioformats2raw nests it."""
 
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ class OmeZarrSlide(ArraySlide):
             _RGB_OF_COLOR.get(c.get("color", "").upper(), c.get("label", "")) for c in channels
         ]
         self._use([_white_where_unwritten(array) for array in arrays], letters, names)
-        self._finest_folder = folder / arrays[0].path
+        self._finest = arrays[0]
 
         scale = np.ones(len(axes))
         for holder in (described["datasets"][0], described):
@@ -46,8 +47,17 @@ class OmeZarrSlide(ArraySlide):
         x, y = (ome_length_um(scale[i], axes[i].get("unit")) for i in map(letters.index, "XY"))
         self._state_pixel_size(x, y)
 
+    @property
+    def remarks(self) -> list[str]:
+        absent = f"{self._absent_chunks:,} chunks are absent and count as glass. Is the copy whole?"
+        return super().remarks + [absent] * (self._absent_chunks > 0)
+
+    @cached_property
+    def _absent_chunks(self) -> int:
+        return self._finest.nchunks - self._finest.nchunks_initialized
+
     def _fingerprint(self) -> str:
-        return folder_fingerprint(self._finest_folder)
+        return folder_fingerprint(self.path / self._finest.path)
 
 
 def _ome(group: zarr.Group) -> Any:

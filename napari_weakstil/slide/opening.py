@@ -21,10 +21,11 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 SLIDE_SUFFIXES = (
     ".svs", ".tif", ".tiff", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide",
-    ".dcm", ".czi", ".avs", ".btf", ".tf2", ".tf8", ".zarr", ".png", ".jpg", ".jpeg",
+    ".dcm", ".czi", ".avs", ".btf", ".tf2", ".tf8", ".qptiff", ".zarr",
+    ".png", ".jpg", ".jpeg",
 )  # fmt: skip
 
-_TIFF_SUFFIXES = (".svs", ".tif", ".tiff", ".btf", ".tf2", ".tf8")
+_TIFF_SUFFIXES = (".svs", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff")
 _ZARR_METADATA = ("zarr.json", ".zattrs")
 _MALFORMED = (
     OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError,

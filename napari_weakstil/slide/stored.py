@@ -115,8 +115,9 @@ class StoredLevel:
         if shrink == 1 and self._is_rgb:
             return pixels
         mode = "RGB" if self._is_rgb or _has_subsampled_chroma(tile) else "YCbCr"
-        picture = Image.frombytes(mode, pixels.shape[1::-1], pixels.tobytes())
-        return np.asarray((picture.filter(_LIKE_A_MEAN) if shrink > 1 else picture).convert("RGB"))
+        picture = Image.frombytes(mode, pixels.shape[1::-1], pixels.data)
+        picture = picture.filter(_LIKE_A_MEAN) if shrink > 1 else picture
+        return np.asarray(picture if mode == "RGB" else picture.convert("RGB"))
 
 
 def _has_subsampled_chroma(codestream: memoryview) -> bool:

@@ -20,6 +20,7 @@ class Bag:
     stratum: str = ""
     fingerprint: str = ""
     detectil_percent: float | None = None
+    is_from_feature_file: bool = False
 
     @classmethod
     def of_tiles(cls, slide: str, patient: str, stil_percent: float, features: Tensor) -> "Bag":

@@ -67,7 +67,11 @@ class Predictions:
     @property
     def notes(self) -> list[str]:
         parts = {"": self} | {f" of fold {name}": fold for name, fold in self.by_fold.items()}
-        return [
+        outside = int(((self.predicted < 0) | (self.predicted > 100)).sum())
+        beyond = (
+            f"{outside} predictions of {self.method} are outside 0 to 100%, and count as given."
+        )
+        return [beyond] * bool(outside) + [
             f"The slides{where} are all high or all low, so they have no AUC."
             for where, part in parts.items()
             if math.isnan(part.figures["auc"].value)

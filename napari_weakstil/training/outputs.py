@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from napari_weakstil.model.catalog import BUNDLED_MODELS, read_header
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.file import save_parts
-from napari_weakstil.model.spec import ModelCard
+from napari_weakstil.model.spec import DEFAULT_MODEL, ModelCard
 from napari_weakstil.storage import write_csv
 from napari_weakstil.training.evaluation import Predictions, mean_and_spread, or_null
 from napari_weakstil.training.experiment import Experiment
@@ -49,6 +50,7 @@ def write_outputs(
         for fit in row
     ]
     notes = [*filter(None, [card.caution]), *experiment.notes, *predictions.notes]
+    notes += _leak_notes(experiment, encoder)
     if not encoder:
         notes.append("To score slides with this head, name the features' encoder with --encoder.")
     write_report(folder / "training", methods, notes, left_out, tables, {"validation": fits})
@@ -69,7 +71,7 @@ def model_card(
         cautions.append("In cross-validation this model was no better than guessing the mean.")
     if patients < _FEW_PATIENTS:
         cautions.append(f"This model was fitted on only {patients} patients.")
-    if encoder and not bags[0].fingerprint:
+    if encoder and bags[0].is_from_feature_file:
         cautions.append("Its head was fitted on another tool's features; these may differ.")
     paragraphs = [
         f"# Model card: {predictions.method}",
@@ -90,8 +92,22 @@ def model_card(
         "\n\n".join(paragraphs) + "\n",
         round(predictions.figures["mean_error"].value, 1),
         " ".join(cautions),
-        tuple(bag.fingerprint for bag in bags if bag.fingerprint),
+        tuple(bag.fingerprint for bag in bags),
     )
+
+
+def _leak_notes(experiment: Experiment, encoder: Encoder | None) -> list[str]:
+    notes = []
+    if any(bag.patient == bag.slide.upper() for bag in experiment.bags):
+        notes.append(
+            "With no patient column, each slide was taken as its own patient. If some share one, "
+            "these figures are too good: give --patient-column."
+        )
+    bundled = read_header(BUNDLED_MODELS[DEFAULT_MODEL])
+    seen = {bag.patient for bag in experiment.bags} & set(bundled.card.encoder_patients)
+    if seen and encoder and encoder.sha256 == bundled.encoder_sha256:
+        notes.append(f"The encoder was trained on patches of {len(seen)} of these patients.")
+    return notes
 
 
 def _selection_table(experiment: Experiment) -> Table:

@@ -41,7 +41,7 @@ def method_figure(predictions: Predictions) -> Figure:
     parts = {"Pooled": predictions} | folds
     for axes, (name, part) in zip([pooled, *others], parts.items(), strict=True):
         _diagonal(axes, 100)
-        axes.scatter(part.reference, part.predicted, s=14, alpha=0.6, clip_on=False)
+        axes.scatter(part.reference, part.predicted.clip(0, 100), s=14, alpha=0.6, clip_on=False)
         axes.set(xlabel="Reference sTIL%", ylabel="Predicted sTIL%")
         r2, r = (part.figures[key].value for key in ("r2", "pearson_r"))
         title = f"{name}: n = {len(part)}, R² = {r2:.2f}, r = {r:.2f}"

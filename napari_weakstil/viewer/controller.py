@@ -56,7 +56,7 @@ class Controller(Store):
 
         def load(task: Task) -> None:
             slide = open_slide(path, mpp)
-            _ = slide.fingerprint, slide.why_not_he
+            _ = slide.fingerprint, slide.why_not_he, slide.remarks
             pyramid = lazy_pyramid(slide)
             # Here, and not on the window's thread when napari makes the layer's thumbnail.
             pyramid[-1].compute()

@@ -2,13 +2,10 @@
 
 import shutil
 import subprocess
-import time
 
 import numpy as np
-from PIL import Image
 
 import napari_weakstil as weakstil
-from napari_weakstil.slide.tiles import TileReader
 from tests.benchmarks.common import round_bed, scratch, timed, tissue_slide
 from tests.benchmarks.large_slide import Watch
 from tests.cli.running import WEAKSTIL
@@ -39,20 +36,6 @@ def python(slide, bed, folder):
         weakstil.write_results(score, folder)
 
 
-def jpeg2000(folder):
-    slide = weakstil.open_slide(tissue_slide(folder / "j2k.svs", (6144, 6144), 0.25, "jpeg2000"))
-    corners = np.indices((6, 6)).reshape(2, -1).T * 1024
-    started_at = time.perf_counter()
-    for x, y in corners.tolist():
-        Image.fromarray(slide.read(0, x, y, 1024, 1024)).resize(
-            (512, 512), Image.Resampling.BILINEAR
-        )
-    openslide_at = time.perf_counter()
-    TileReader(slide, 1024, 512).read(corners)
-    ratio = (openslide_at - started_at) / (time.perf_counter() - openslide_at)
-    print(f"JPEG 2000, reading alone: {ratio:.1f} × OpenSlide and a resize")
-
-
 def worklist(bed, folder):
     folder.mkdir()
     write_aperio(folder / "0.svs", np.zeros((480, 480, 3), np.uint8), 0.5)
@@ -68,9 +51,11 @@ def worklist(bed, folder):
             wait_until(lambda: window.panel.worklist)
         wait_until(lambda: study.entries[-1].status)
     window.settle()
-    # The longest is napari making the first slide's layers.
-    print(f"Second longest stall: {1000 * np.sort(np.diff(watch.turns))[-2]:.0f} ms")
     watch.report("2,000 slides, with the first one opened")
+    with timed("The next slide, until it is shown"):
+        study.step(1)
+        wait_until(lambda: not window.state.opening)
+    watch.report("Going to the next slide")
     window.close()
 
 
@@ -81,5 +66,4 @@ if __name__ == "__main__":
         weakstil.write_bed(round_bed(1425, 1024, vertices=50_000), bed_path, None)
         command_line(slide_path, bed_path, scratch_folder / "out")
         python(slide_path, bed_path, scratch_folder / "out")
-        jpeg2000(scratch_folder)
         worklist(bed_path, scratch_folder / "study")

@@ -3,6 +3,8 @@
 import argparse
 import math
 import os
+import sys
+import tempfile
 from pathlib import Path
 
 import shapely
@@ -10,6 +12,14 @@ import shapely
 from napari_weakstil import TumorBed, write_bed
 from tests.benchmarks.common import run, scratch, tissue_slide
 from tests.cli.running import WEAKSTIL
+
+# As on a processor without bf16.
+IN_FLOAT32 = [
+    sys.executable,
+    "-c",
+    "import torch, napari_weakstil.model.devices as d; d.fast_dtype = lambda _: torch.float32;"
+    "from napari_weakstil.cli.app import app; app()",
+]
 
 
 def main():
@@ -22,18 +32,22 @@ def main():
     options = parser.parse_args()
     for mpp in options.mpp:
         with scratch() as folder:
+            resnet = _slide(folder / "resnet", options.tiles, mpp)
+            bundled = _slide(folder / "bundled", options.bundled_tiles, mpp)
             ours = {
-                encoder: _tiles_per_second(folder / encoder, encoder, tiles, mpp)
-                for encoder, tiles in (
-                    ("imagenet-resnet18", options.tiles),
-                    ("m2c-stroma", options.bundled_tiles),
-                )
+                "ResNet18": _tiles_per_second(WEAKSTIL, resnet, "imagenet-resnet18"),
+                "ResNet18 in float32": _tiles_per_second(IN_FLOAT32, resnet, "imagenet-resnet18"),
+                "bundled": _tiles_per_second(WEAKSTIL, bundled, "m2c-stroma"),
             }
+            if hasattr(os, "posix_fadvise"):
+                with bundled.open("rb") as file:
+                    os.fsync(file.fileno())
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                ours["bundled, cold disk"] = _tiles_per_second(WEAKSTIL, bundled, "m2c-stroma")
             peer = math.nan
             if options.peer:
-                slide = folder / "imagenet-resnet18" / "slide.svs"
                 script = Path(__file__).with_name("peer.py")
-                peer = run(options.peer, script, slide, options.peer_workers)
+                peer = run(options.peer, script, resnet, options.peer_workers)
             print(f"{mpp} µm/px, WSInfer: {peer:.1f} tiles/s")
             for encoder, rate in ours.items():
                 print(
@@ -41,12 +55,20 @@ def main():
                 )
 
 
-def _tiles_per_second(folder, encoder, tiles, mpp):
+def _slide(folder, tiles, mpp):
     side_px = math.isqrt(tiles) * round(256 / mpp)
-    slide = tissue_slide(folder / "slide.svs", (side_px, side_px), mpp)
-    bed = folder.with_suffix(".geojson")
-    write_bed(TumorBed((shapely.box(0, 0, side_px, side_px),)), bed, None)
-    result = run(WEAKSTIL, "embed", slide, "--encoder", encoder, "--bed", bed, "--json")
+    write_bed(
+        TumorBed((shapely.box(0, 0, side_px, side_px),)), folder.with_suffix(".geojson"), None
+    )
+    return tissue_slide(folder / "slide.svs", (side_px, side_px), mpp)
+
+
+def _tiles_per_second(command, slide, encoder):
+    bed = slide.parent.with_suffix(".geojson")
+    with tempfile.TemporaryDirectory() as cache:
+        result = run(
+            command, "embed", slide, "--encoder", encoder, "--bed", bed, "--json", cache=cache
+        )
     return result["embedded_tiles"] / result["seconds"]
 
 

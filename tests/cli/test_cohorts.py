@@ -1,6 +1,7 @@
 """Folders of slides: in one process, resumed, and on worker processes."""
 
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 from napari_weakstil.cohort.cluster import worker_environments
+from napari_weakstil.samples.writer import write_slide
 from tests.cli.running import WEAKSTIL, lines, weakstil
 from tests.slides import write_aperio
 
@@ -74,3 +76,17 @@ def test_each_gpu_gets_one_worker_and_a_share_of_the_cores():
     environments = worker_environments(None, ["2", "5"], cores=16)
     found = [(each["CUDA_VISIBLE_DEVICES"], each["OMP_NUM_THREADS"]) for each in environments]
     assert found == [("2", "8"), ("5", "8")]
+
+
+def test_a_table_replaces_no_other_file_and_keeps_slides_not_run_again(painted_picture, tmp_path):
+    paths = [write_slide(tmp_path / f"in/{n}.tiff", painted_picture[n:], 0.5) for n in range(2)]
+    shutil.copy(paths[0], tmp_path / "in/tumor_bed.tif")
+    (tmp_path / "labels.csv").write_text("slide,stil")
+    for precious in (paths[0], tmp_path / "labels.csv"):
+        content = precious.read_bytes()
+        assert weakstil("score", paths[0], "--whole-tissue", "--table", precious).exit_code == 1
+        assert precious.read_bytes() == content
+    for target, cutoff in ((tmp_path / "in", 20), (paths[1], 77)):
+        weakstil("score", target, "--whole-tissue", "--out", tmp_path / "out", "--cutoff", cutoff)
+    rows = (tmp_path / "out/scores.csv").read_text("utf-8").splitlines()[1:]
+    assert [row.split(",")[3] for row in rows] == ["20.0", "77.0", "20.0"]

@@ -106,6 +106,7 @@ def test_a_model_trained_on_slides_scores_them_as_it_was_trained_to(
     bag = slide_bag(Label(slide.path, "", 0), slide, bed, model.encoder, choose_device(), print)
     assert bag.predicted_percent(model.head) == pytest.approx(score.stil_percent, abs=1e-3)
     assert bag.detectil_percent == pytest.approx(score.detectil_percent, abs=1e-3)
+    assert "each slide was taken as its own patient" in result["notes"][-1]
     assert "only 10 patients" in score_slide(slide, WHOLE_TISSUE, model=model).notes()[0]
 
 
@@ -129,3 +130,19 @@ def test_evaluate_compares_methods_on_their_own_scales_and_lists_bad_rows(tmp_pa
     assert [each[-7:] for each in first["left_out"]] == [" truth.", "others."]
     missing = weakstil("evaluate", tmp_path / "t.csv", *columns, "--predicted", "c")
     assert "lacks a column 'c'. Its columns are: Truth, A, B." in missing.stderr
+
+
+def test_copies_with_different_scores_are_both_left_out(features, tmp_path):
+    (tmp_path / "features/patches").mkdir()
+    for name in ("s1.h5", "patches/s3.h5"):
+        shutil.copy(tmp_path / "features/s0.h5", tmp_path / "features" / name)
+    (result,) = lines(weakstil(*features, "--out", tmp_path / "out"))
+    assert (result["n"], result["left_out"][-1][:23]) == (58, "s0.h5, s1.h5 are copies")
+
+
+def test_evaluate_counts_no_slide_twice_and_notes_impossible_predictions(tmp_path):
+    command = "evaluate", tmp_path / "t.csv", "--predicted", "a", "--reference", "b"
+    (tmp_path / "t.csv").write_text("slide,a,b\ns1,999,10\ns2,30,40\n")
+    assert "1 predictions of a are outside" in weakstil(*command).stderr
+    (tmp_path / "t.csv").write_text("slide,a,b\ns1,9,10\ns2,30,40\ns1,9,15\n")
+    assert "differing rows for slide s1" in weakstil(*command).stderr

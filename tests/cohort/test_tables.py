@@ -157,3 +157,20 @@ def test_a_mutated_table_gives_scores_or_a_sentence(tmp_path, suffix, data):
         labels, left_out = read_labels(tmp_path / f"labels{suffix}", FILES, Columns())
         assert all(0 <= each.stil_percent <= 100 for each in labels)
         assert len(labels) + len(left_out) >= len(FILES)
+
+
+def test_a_patient_is_one_however_a_spreadsheet_wrote_the_number(tmp_path):
+    rows = [
+        f"{file},{who},10"
+        for file, who in zip(FILES, ["5", "005", "5.0", "50", "NA"], strict=False)
+    ]
+    labels, left_out = read(tmp_path, "\n".join(["Slide ID,Patient_ID,stil", *rows]))
+    assert [each.patient for each in labels] == ["5", "5", "5", "50"]
+    assert "has no patient" in left_out[0]
+
+
+def test_an_unclosed_quote_is_named_but_a_comment_may_span_lines(tmp_path):
+    text = 'slide,stil,note\nCase 0.v2,5,"dense,\nat the top"\nCase 1.v2,7,{}\nCase 2.v2,9,\n'
+    assert len(read(tmp_path, text.format("fine"))[0]) == 3
+    with pytest.raises(TableError, match="row 3: a quote"):
+        read(tmp_path, text.format('"see'))

@@ -132,8 +132,13 @@ def test_a_corrupt_tile_is_lost_alone_and_a_cut_file_is_refused(painted_picture,
         open_slide(path)
 
 
-def test_an_ome_zarr_that_is_removed_gives_no_score(painted_picture, model, tmp_path):
+def test_an_ome_zarr_that_lacks_a_chunk_says_so_and_a_removed_one_gives_no_score(
+    painted_picture, model, tmp_path
+):
     path = ome_zarr(tmp_path, painted_picture)
+    assert not open_slide(path).remarks
+    next(path.glob("0/0.1.*")).unlink()
+    assert "1 chunks are absent" in score_slide(path, WHOLE_TISSUE, mpp=0.4).notes()[-1]
     with pytest.raises(SlideError, match="Cannot open"):
         score_slide(path, WHOLE_TISSUE, model=model, on_progress=lambda _: shutil.rmtree(path))
 

@@ -19,7 +19,11 @@ def read_folds(
     path: Path, labels: Sequence[Label], columns: Columns
 ) -> tuple[list[Fold], list[Label], list[str]]:
     """Return the folds, the labels that are in them, and a sentence for each of the others."""
-    names = [name for name in (columns.patient, columns.slide, "patient", "slide") if name]
+    names = [
+        name
+        for name in (columns.patient, columns.slide, "patient", "patient id", "slide", "slide id")
+        if name
+    ]
     sheet = read_sheet(
         path,
         lambda keys: (

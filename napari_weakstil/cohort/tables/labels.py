@@ -9,6 +9,8 @@ from napari_weakstil.cohort.tables.names import FileIndex, has_barcode, patient_
 from napari_weakstil.cohort.tables.percents import Scale, read_percents
 from napari_weakstil.cohort.tables.sheet import Row, column_key, read_sheet
 
+_NO_VALUE = ("", "na", "nan", "none", "null", "unknown")
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -33,14 +35,15 @@ def read_labels(
 ) -> tuple[list[Label], list[str]]:
     """Return the labels in the order of `files`, and a sentence for each row or file left out."""
     names = columns.slide or "slide", columns.patient or "patient"
+    known = {column_key(name) + ending for name in names for ending in ("", "id")}
     sheet = read_sheet(
         path,
-        lambda keys: column_key(columns.stil) in keys and keys & set(map(column_key, names)),
+        lambda keys: column_key(columns.stil) in keys and keys & known,
         f"a column '{columns.stil}' (--stil-column) beside '{names[0]}' (--slide-column) or "
         f"'{names[1]}' (--patient-column)",
     )
     slide, patient = (
-        sheet.column(name) if given else sheet.find(name)
+        sheet.column(name) if given else sheet.find_usual(name)
         for name, given in zip(names, (columns.slide, columns.patient), strict=True)
     )
     stil = sheet.column(columns.stil)
@@ -49,7 +52,8 @@ def read_labels(
     claims: dict[Path, list[tuple[Row, Label]]] = defaultdict(list)
     mentioned: set[Path] = set()
     for row, percent in zip(sheet.rows, read_percents(sheet, stil, scale), strict=True):
-        name = row[slide] or row[patient]
+        who = "" if column_key(row[patient]) in _NO_VALUE else row[patient]
+        name = row[slide] or who
         named = index.named(name)
         paths = named or index.under_barcode(name)
         mentioned.update(paths)
@@ -60,14 +64,14 @@ def read_labels(
         elif not paths:
             problem = f"no file matches '{name}'"
         elif len(named) > 1 or (not named and any(len(index.namesakes(p)) > 1 for p in paths)):
-            problem = f"several files have the name '{name}'"
-        elif patient is not None and not row[patient] and not has_barcode(name):
+            problem = f"'{name}' could be {' or '.join(map(str, index.namesakes(paths[0])))}"
+        elif patient is not None and not who and not has_barcode(name):
             problem = f"'{name}' has no patient"
         else:
             for each in paths:
                 # A barcode comes first, so that a slip in the table cannot split a patient.
-                who = each.name if has_barcode(each.name) else row[patient] or each.name
-                label = Label(each, patient_key(who), percent, row[stratum].casefold())
+                owner = each.name if has_barcode(each.name) else who or each.name
+                label = Label(each, patient_key(owner), percent, row[stratum].casefold())
                 claims[each].append((row, label))
             continue
         left_out.append(sheet.describe(row, problem))

@@ -11,7 +11,8 @@ from napari_weakstil.slide.opening import SLIDE_SUFFIXES
 _SUFFIXES = (*SLIDE_SUFFIXES, ".ome", ".h5", ".hdf5")
 _TCGA_PATIENT = re.compile(r"tcga[-._][a-z0-9]{2}[-._][a-z0-9]{4}(?![a-z0-9])")
 _TCGA_SAMPLE = re.compile(r"tcga-..-....-(\d\d)")
-_FIRST_NORMAL_SAMPLE_CODE = 10
+# From here on are metastases and normal tissue.
+_FIRST_OTHER_SAMPLE_CODE = 6
 
 
 def slide_key(name: str) -> str:
@@ -25,7 +26,11 @@ def slide_key(name: str) -> str:
 def patient_key(name: str) -> str:
     """A TCGA barcode of any length names its patient."""
     barcode = _TCGA_PATIENT.match(slide_key(name))
-    return re.sub(r"[._]", "-", barcode[0]).upper() if barcode else _plain(name).upper()
+    if barcode:
+        return re.sub(r"[._]", "-", barcode[0]).upper()
+    # A spreadsheet turns 005 into 5, and pandas 5 into 5.0.
+    number = re.fullmatch(r"0*(\d+)(\.0)?", _plain(name))
+    return number[1] if number else _plain(name).upper()
 
 
 def has_barcode(name: str) -> bool:
@@ -48,7 +53,7 @@ class FileIndex:
         return [path for path in paths if _plain(path.name) == file_name] or paths
 
     def under_barcode(self, name: str) -> list[Path]:
-        """Tumor slides; frozen sections only for want of diagnostic ones."""
+        """Slides of the primary tumor; frozen sections only for want of diagnostic ones."""
         if not has_barcode(name):
             return []
         patient = patient_key(name)
@@ -57,7 +62,7 @@ class FileIndex:
             path
             for path in self._by_patient.get(patient, [])
             if re.match(rf"{re.escape(rest)}(?!\d)", slide_key(path.name)[len(patient) :])
-            and not _is_normal_tissue(path)
+            and not _is_other_tissue(path)
         ]
         return [path for path in tumors if "-dx" in path.name.casefold()] or tumors
 
@@ -70,6 +75,6 @@ def _plain(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _is_normal_tissue(path: Path) -> bool:
+def _is_other_tissue(path: Path) -> bool:
     sample = _TCGA_SAMPLE.match(path.name.casefold())
-    return bool(sample and int(sample[1]) >= _FIRST_NORMAL_SAMPLE_CODE)
+    return bool(sample and int(sample[1]) >= _FIRST_OTHER_SAMPLE_CODE)

@@ -42,7 +42,7 @@ def _evident_scale(bare: list[float], name: str, has_signs: bool) -> Scale | Non
     small = [value for value in bare if 0 < value < 1]
     large = [value for value in bare if value > 1]
     is_named_percent = bool(re.search(r"%|percent|pct", name, re.IGNORECASE))
-    if not any(bare) or name.endswith("_percent"):
+    if not any(bare) or (name.endswith("_percent") and (large or "detectil" in name)):
         return Scale.PERCENT
     if not large:
         is_plain = small and not has_signs and not is_named_percent

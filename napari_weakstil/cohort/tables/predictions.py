@@ -42,7 +42,7 @@ def read_predictions(
     left_out: list[str] = []
     for sheet in sheets:
         folds = sheet.column(fold) if fold else sheet.find("fold")
-        patients = sheet.column(patient) if patient else sheet.find("patient")
+        patients = sheet.column(patient) if patient else sheet.find_usual("patient")
         for name in (name for name in predicted if sheet.find(name) is not None):
             cases = _cases(sheet, name, reference, scale, left_out)
             rows = [row for row, _ in cases]
@@ -67,8 +67,14 @@ def _cases(
 ) -> list[tuple[Row, tuple[float, float]]]:
     columns = sheet.column(predicted), sheet.column(reference)
     percents = [read_percents(sheet, column, scale) for column in columns]
-    slide, cases = sheet.find("slide"), []
+    slide, cases = sheet.find_usual("slide"), []
     seen = Counter[tuple[str, ...]]()
+    named = Counter({tuple(row.cells): row[slide] for row in sheet.rows if row[slide]}.values())
+    if twice := [name for name, count in named.items() if count > 1]:
+        raise TableError(
+            f"{sheet.path.name} has differing rows for slide {min(twice)}. Give each reader or "
+            "method a column, and each slide one row."
+        )
     for row, prediction, truth in zip(sheet.rows, *percents, strict=True):
         seen[tuple(row.cells)] += 1
         if not row.is_whole:

@@ -51,6 +51,11 @@ class Sheet:
             raise TableError(f"{self.path.name} has several columns called '{name}'. Rename one.")
         return same[0] if same else None
 
+    def find_usual(self, name: str) -> int | None:
+        """`patient`, or else `patient_id`."""
+        found = self.find(name)
+        return self.find(f"{name} id") if found is None else found
+
     def column(self, name: str) -> int:
         if (found := self.find(name)) is None:
             raise _no_such_column(self.path, f"a column '{name}'", self.header)
@@ -95,6 +100,8 @@ def _rows(path: Path, header: list[str], lines: Iterator[tuple[int, list[str]]])
     rows = []
     # Spreadsheets pad a table with empty rows, up to their own limit of about a million.
     for number, cells in islice(lines, 11 * MAX_ROWS):
+        if path.suffix.lower() != ".xlsx" and _has_swallowed_rows(cells, len(header)):
+            raise TableError(f"{path.name}, row {number}: a quote is not closed. Remove it.")
         if any(cells) and cells != header:
             rows.append(Row(number, cells, not any(cells[len(header) :])))
         if len(rows) > MAX_ROWS or len(cells) > MAX_COLUMNS:
@@ -102,6 +109,11 @@ def _rows(path: Path, header: list[str], lines: Iterator[tuple[int, list[str]]])
     if next(lines, None):
         raise _too_large(path)
     return rows
+
+
+def _has_swallowed_rows(cells: list[str], columns: int) -> bool:
+    later_lines = (line for cell in cells for line in cell.split("\n")[1:])
+    return any(line.count(each) >= columns - 1 for line in later_lines for each in _SEPARATORS)
 
 
 def _readings(path: Path) -> Iterator[Iterable[list[str]]]:

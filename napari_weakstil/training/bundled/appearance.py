@@ -35,9 +35,6 @@ def restain(pixels: Tensor, targets: Tensor, strength: float, tumor_gain: float)
     ).split(1, 1)
     nuclei, cytoplasm, residue = (amounts * factor(pixels, 1.6**strength, channels=3)).split(1, 1)
     nuclei = nuclei * tumor_gain ** (tumor * uniform(pixels, 0, 1) * chance(pixels, 0.5))
-    condensed = tumor * chance(pixels, 0.25) * uniform(pixels, 0.4, 1)
-    nuclei = torch.lerp(nuclei, _condensed(nuclei), condensed)
-    cytoplasm = cytoplasm + tumor * uniform(pixels, -0.5, 0.5).relu()
     # Scaling cannot turn nearly white collagen pink, so eosin is added as well.
     cytoplasm = cytoplasm + (tumor + stroma) * uniform(pixels, -0.3, 0.4).relu() * strength
     hues = dyes + 0.07 * strength * torch.randn(len(pixels), 3, 3, device=pixels.device)
@@ -45,19 +42,9 @@ def restain(pixels: Tensor, targets: Tensor, strength: float, tumor_gain: float)
     density = density.clamp(min=1e-4) ** factor(pixels, 1.25**strength)
 
     stained = (-density * factor(pixels, 1.25**strength)).exp()
-    return torch.lerp(stained.mean(1, keepdim=True), stained, factor(pixels, 1.4**strength))
-
-
-def _condensed(hematoxylin: Tensor) -> Tensor:
-    """Nuclei made small and dark in place, as poor fixation leaves them.
-
-    Such tumor is told from lymphocytes by its spacing and cytoplasm, not by its nuclei.
-    """
-    coarse = gaussian_blur(functional.avg_pool2d(hematoxylin, 4), [7, 7], [1.5, 1.5])
-    around = functional.interpolate(coarse, scale_factor=4, mode="bilinear")
-    peaks = gaussian_blur(hematoxylin, [7, 7], [1.5, 1.5]) - around
-    cores = (4 * (peaks / peaks.std((2, 3), keepdim=True).clamp(min=0.05) - 0.8)).sigmoid()
-    return 0.8 * around + cores * uniform(hematoxylin, 0.6, 1.6)
+    saturated = torch.lerp(stained.mean(1, keepdim=True), stained, factor(pixels, 1.4**strength))
+    white = uniform(pixels, 0.87, 1.03) * factor(pixels, 1.02, channels=3)
+    return (saturated * white).clamp(0, 1)
 
 
 def mark_with_pen(pixels: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -70,9 +57,7 @@ def mark_with_pen(pixels: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def rescan(pixels: Tensor, mpp: float) -> Tensor:
-    """Vary light, focus, sharpening and noise; scan some crops coarsely and save some as JPEG."""
-    white = uniform(pixels, 0.87, 1.03) * factor(pixels, 1.02, channels=3)
-    pixels = (pixels * white).clamp(0, 1)
+    """Vary focus, sharpening and noise; scan some crops coarsely and save some as JPEG."""
     blurred = gaussian_blur(pixels, [5, 5], [0.9 / mpp] * 2)
     pixels = torch.lerp(pixels, blurred, uniform(pixels, -0.9, 0.9))
     pixels = pixels + torch.randn_like(pixels) * uniform(pixels, -0.01, 0.02).relu()
@@ -81,8 +66,8 @@ def rescan(pixels: Tensor, mpp: float) -> Tensor:
 
 def _store(pixels: Tensor, mpp: float) -> Tensor:
     side_px = pixels.shape[-1]
-    scan_mpp = max(mpp, random.uniform(0.7, COARSEST_MPP))
-    scan = _resize(pixels, round(side_px * mpp / scan_mpp), antialias=random.random() < 0.5)
+    scan_mpp = max(mpp, random.uniform(0.5, COARSEST_MPP))
+    scan = _resize(pixels, round(side_px * mpp / scan_mpp))
     if random.random() < 0.45:
         scan = _through_jpeg(scan, quality=random.randint(50, 95))
     return _resize(scan, side_px)
@@ -95,7 +80,7 @@ def _through_jpeg(pixels: Tensor, quality: int) -> Tensor:
     return torch.from_numpy(decoded).to(pixels.device).permute(0, 3, 1, 2) / 255
 
 
-def _resize(pixels: Tensor, side_px: int, antialias: bool = True) -> Tensor:
+def _resize(pixels: Tensor, side_px: int) -> Tensor:
     if side_px != pixels.shape[-1]:
-        pixels = functional.interpolate(pixels, side_px, mode="bicubic", antialias=antialias)
+        pixels = functional.interpolate(pixels, side_px, mode="bicubic", antialias=True)
     return pixels.clamp(0, 1)

@@ -1,6 +1,7 @@
 """Measure the bundled model and write its card."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,8 @@ def calibrated_card(
         patch_shifts=_shifts(embedder, head, patch_pictures),
         region_shifts=_shifts(embedder, head, pictures),
     )
-    return head, ModelCard(DEFAULT_MODEL, _SUMMARY, "BSD-3-Clause", text, round(error.value, 1))
+    card = ModelCard(DEFAULT_MODEL, _SUMMARY, "BSD-3-Clause", text, round(error.value, 1))
+    return head, replace(card, encoder_patients=tuple(sorted({p.patient for p in patches})))
 
 
 def _miss(pair: tuple[ExpertRegion, float]) -> float:

@@ -34,17 +34,17 @@ class CropSampler:
         self._is_cold = torch.tensor(is_cold, device=device)
 
     def sample(
-        self, count: int, side_um: int, mpp: float, tumor_zoom: float
+        self, count: int, side_um: int, mpp: float, tumor_shrink: float
     ) -> tuple[Tensor, Tensor]:
         """Return pixels of 0 to 1 at `mpp` and their targets at `TARGET_MPP`.
 
-        Patches with few lymphocytes are scaled by up to `tumor_zoom` either way, to stand in for
-        tumors with cells as small as lymphocytes or very large ones.
+        Patches with few lymphocytes are shrunk by up to `tumor_shrink`, to stand in for tumors
+        whose cells are as small as lymphocytes.
         """
         indices = torch.randint(len(self._sides_um), (count,), device=self._pixels.device)
         aspect = factor(indices, _MAX_STRETCH).flatten(1)
         zoom = factor(indices, _MAX_ZOOM).flatten(1) * torch.cat([aspect, 1 / aspect], 1)
-        shrink = tumor_zoom ** (uniform(indices, -1, 1) * chance(indices, 0.7)).flatten(1)
+        shrink = tumor_shrink ** (uniform(indices, 0, 1) * chance(indices, 0.5)).flatten(1)
         zoom = zoom * torch.where(self._is_cold[indices, None], shrink, 1)
         angle = uniform(indices, 0, 2 * math.pi).flatten()
         rotation = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1)
@@ -79,14 +79,15 @@ def splice(pixels: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     )
 
 
-def glass_mask(pixels: Tensor) -> Tensor:
-    """Where glass replaces part of some crops: straight and wavy edges, and holes like fat."""
+def cut_by_glass(pixels: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Replace part of some crops with glass: straight and wavy edges, and holes like fat."""
     ramp = torch.linspace(-1, 1, pixels.shape[-1], device=pixels.device)
     direction = uniform(pixels, 0, 2 * math.pi)
     distance = direction.cos() * ramp + direction.sin() * ramp[:, None] + uniform(pixels, -0.8, 0.8)
     edge = distance + 0.2 * chance(pixels, 0.6) * smooth_field(pixels, 5) > 0
     holes = smooth_field(pixels, 6) > uniform(pixels, -0.2, 1)
-    return torch.maximum(edge * chance(pixels, 0.25), holes * chance(pixels, 0.08))
+    glass = torch.maximum(edge * chance(pixels, 0.2), holes * chance(pixels, 0.1))
+    return torch.lerp(pixels, torch.ones_like(pixels), glass), without(targets, glass)
 
 
 def without(targets: Tensor, hidden: Tensor) -> Tensor:

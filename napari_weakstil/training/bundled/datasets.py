@@ -12,7 +12,7 @@ PATCH_MPP = 0.5
 REGION_MPP = 1.302
 _MIN_EXPERTS = 4
 
-LYMPHOCYTE, TUMOR_CELL, STROMAL_CELL = 1, 2, 3
+LYMPHOCYTE, TUMOR_CELL = 1, 2
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class DottedPatch:
     name: str
     pixels: NDArray[np.uint8]
     dots: NDArray[np.int64]
-    """Rows of y, x and class."""
+    """Rows of y, x and class. Class 3 is a stromal cell."""
 
     @property
     def patient(self) -> str:

@@ -12,9 +12,8 @@ from napari_weakstil.model.devices import fast_dtype
 from napari_weakstil.model.networks import CellNetwork
 from napari_weakstil.model.spec import TILE_UM, EncoderSpec
 from napari_weakstil.training.bundled import appearance
-from napari_weakstil.training.bundled.crops import CropSampler, glass_mask, splice, without
+from napari_weakstil.training.bundled.crops import CropSampler, cut_by_glass, splice
 from napari_weakstil.training.bundled.datasets import DottedPatch
-from napari_weakstil.training.bundled.randomness import chance
 from napari_weakstil.training.bundled.targets import DENSITIES, STROMA, TUMOR
 
 # Lymphocytes are the rarest class and the one that is scored.
@@ -24,7 +23,6 @@ _TYPICAL_LOG_COUNT = -3.0
 # Augmenting several steps' crops at once saves kernel launches on a GPU.
 _STEPS_PER_DRAW = 4
 _VIEWS = 2
-_POINTS_PER_CELL = 4
 
 
 @dataclass(frozen=True)
@@ -34,18 +32,16 @@ class Recipe:
     architecture: str = "tf_efficientnetv2_b0.in1k"
     stages: tuple[int, ...] = (2, 3)
     input_px: int = 256
-    steps: int = 3200
+    steps: int = 2600
     crops_per_step: int = 48
     crop_um: int = 128
     learning_rate: float = 3e-3
     weight_decay: float = 0.05
     stain_strength: float = 1.15
-    tumor_zoom: float = 1.35
+    tumor_shrink: float = 1.25
     tumor_gain: float = 1.35
     consistency: float = 1.5
     """The weight of agreement between two stainings and scans of one crop."""
-    cell_consistency: float = 2.0
-    """Of agreement over 32 µm cells, against that at each point."""
     seed: int = 0
 
     @property
@@ -86,7 +82,7 @@ def fit_encoder(
             maps = network(pixels.contiguous(memory_format=torch.channels_last))
         maps = _turn_second_half(maps.float(), -turns)
         loss = _fit_loss(maps, targets, recipe.crop_um)
-        loss = loss + recipe.consistency * _disagreement(maps, targets, recipe.cell_consistency)
+        loss = loss + recipe.consistency * _disagreement(*maps.chunk(2))
         optimizer.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         optimizer.step()
@@ -100,22 +96,19 @@ def _batches(sampler: CropSampler, recipe: Recipe) -> Iterator[tuple[Tensor, Ten
     mpp = TILE_UM / spec.input_px
     while True:
         count = recipe.crops_per_step * _STEPS_PER_DRAW // _VIEWS
-        pixels, targets = sampler.sample(count, recipe.crop_um, mpp, recipe.tumor_zoom)
-        pixels, targets = appearance.mark_with_pen(*splice(pixels, targets))
-        first, second = (
-            appearance.restain(pixels, targets, recipe.stain_strength, recipe.tumor_gain)
-            for _ in range(_VIEWS)
-        )
-        # Half the pairs share their stain, so that it does not drown the other differences.
-        views = torch.stack([first, torch.lerp(first, second, chance(pixels, 0.5))])
-        # Each view has its own glass, so agreement also teaches that an edge changes nothing.
-        glass = torch.stack([glass_mask(pixels) for _ in range(_VIEWS)])
-        scans = torch.stack([appearance.rescan(view, mpp) for view in views.lerp(glass, glass)])
-        left = torch.stack([without(targets, each) for each in glass])
+        pixels, targets = sampler.sample(count, recipe.crop_um, mpp, recipe.tumor_shrink)
+        pixels, targets = cut_by_glass(*splice(pixels, targets))
+        pixels, targets = appearance.mark_with_pen(pixels, targets)
         mean, std = pixels.new_tensor([spec.mean, spec.std])[..., None, None]
+        scans = [
+            appearance.rescan(
+                appearance.restain(pixels, targets, recipe.stain_strength, recipe.tumor_gain), mpp
+            )
+            for _ in range(_VIEWS)
+        ]
         for step in range(_STEPS_PER_DRAW):
-            batch, wanted = (each[:, step::_STEPS_PER_DRAW].flatten(0, 1) for each in (scans, left))
-            yield (batch - mean) / std, wanted
+            batch = torch.cat([scan[step::_STEPS_PER_DRAW] for scan in scans])
+            yield (batch - mean) / std, targets[step::_STEPS_PER_DRAW].repeat(_VIEWS, 1, 1, 1)
 
 
 def _turn_second_half(batch: Tensor, quarter_turns: int) -> Tensor:
@@ -135,20 +128,9 @@ def _fit_loss(maps: Tensor, targets: Tensor, crop_um: int) -> Tensor:
     return _COUNT_LOSS_SCALE * weighted.sum() + class_loss
 
 
-def _disagreement(maps: Tensor, targets: Tensor, pooled_weight: float) -> Tensor:
-    """Between the two views, where both show tissue: symmetric Kullback-Leibler divergences.
-
-    Summed over a cell, the noise in where a nucleus lies cancels, and what moves a score remains.
-    """
-    tissue = functional.adaptive_avg_pool2d(targets[:, TUMOR] + targets[:, STROMA], maps.shape[-1])
-    shared = (torch.minimum(*tissue.chunk(2)) > 0.9).repeat(_VIEWS, 1, 1, 1)
-    counts, classes = maps[:, :3].exp(), maps[:, 3:].softmax(1)
-    points = torch.cat([_COUNT_LOSS_SCALE * counts, classes], 1) * shared
-    scored = torch.cat([_COUNT_LOSS_SCALE * counts[:, :1] * classes[:, 2:], classes[:, 1:]], 1)
-    cells = functional.avg_pool2d(scored * shared, _POINTS_PER_CELL)
-    return _divergence(points) + pooled_weight * _divergence(cells)
-
-
-def _divergence(views: Tensor) -> Tensor:
-    first, second = (views + 1e-4).chunk(2)
-    return ((first - second) * (first / second).log()).sum(1).mean() / 2
+def _disagreement(first: Tensor, second: Tensor) -> Tensor:
+    """Symmetric Kullback-Leibler divergence of the counts (Poisson) and of the classes."""
+    counts = (first[:, :3].exp() - second[:, :3].exp()) * (first[:, :3] - second[:, :3])
+    log_first, log_second = first[:, 3:].log_softmax(1), second[:, 3:].log_softmax(1)
+    classes = (log_first.exp() - log_second.exp()) * (log_first - log_second)
+    return (_COUNT_LOSS_SCALE * counts.sum(1) + classes.sum(1)).mean() / 2

@@ -1,0 +1,41 @@
+"""A batch's table, with one row a slide."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from napari_weakstil.errors import StorageError
+from napari_weakstil.storage import write_csv
+
+
+class ResultsTable:
+    """Made before the batch, so that a wrong path is refused before any work is done."""
+
+    def __init__(self, path: Path, columns: Sequence[str], keeps_others: bool = False) -> None:
+        self._path, self._keeps_others = path, keeps_others
+        self._header = ["slide", *columns, "error", "path"]
+        if path.suffix.lower() != ".csv":
+            raise StorageError(f"The table is a CSV file. End its name in .csv, not {path.name}.")
+        self._earlier_rows()
+
+    def write(self, results: Sequence[dict[str, Any]]) -> None:
+        """With `keeps_others`, the rows of slides that were not run again stay."""
+        rows: dict[str, list[Any]] = {}
+        if self._keeps_others:
+            rows = {row[-1]: row for row in self._earlier_rows()}
+        for result in results:
+            cells = (result.get(name) for name in self._header)
+            rows[result["path"]] = [" ".join(c) if isinstance(c, list) else c for c in cells]
+        write_csv(self._path, self._header, rows.values())
+
+    def _earlier_rows(self) -> list[list[str]]:
+        if not self._path.is_file():
+            return []
+        with self._path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            if file.readline().strip() not in (",".join(self._header), ""):
+                raise StorageError(
+                    f"{self._path} is not a table that this command wrote, and would be lost. "
+                    "Move it, or write elsewhere."
+                )
+            return [row for row in csv.reader(file) if row]
