@@ -65,6 +65,23 @@ def ome_zarr(folder, picture, version=2, inner=""):
     return folder / "a.ome.zarr"
 
 
+def leica_with_bounds(folder, picture, corner_px):
+    """A scanned area that lies at `corner_px` on a larger slide."""
+    height, width = picture.shape[:2]
+    size, (x, y) = f'sizeX="{width}" sizeY="{height}"', corner_px
+    description = (
+        '<?xml version="1.0"?><scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">'
+        '<collection sizeX="4000000" sizeY="3000000"><image>'
+        f'<pixels {size}><dimension {size} r="0" ifd="0"/></pixels>'
+        f'<view sizeX="{500 * width}" sizeY="{500 * height}" offsetX="{500 * x}" offsetY="{500 * y}"/>'
+        "<scanSettings><objectiveSettings><objective>20</objective></objectiveSettings>"
+        "<illuminationSettings><illuminationSource>brightfield</illuminationSource>"
+        "</illuminationSettings></scanSettings></image></collection></scn>"
+    )
+    path = plain_tiff(folder, picture, tile=(256, 256), bigtiff=True, description=description)
+    return path.rename(path.with_suffix(".scn"))
+
+
 def _channel_pages(folder, picture):
     return plain_tiff(folder, picture.transpose(2, 0, 1), photometric="minisblack", tile=(256, 256))
 

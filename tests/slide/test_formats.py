@@ -19,7 +19,7 @@ from napari_weakstil.cohort.pairing import list_slides
 from napari_weakstil.errors import SlideError
 from napari_weakstil.slide.overview import read_scaled
 from napari_weakstil.slide.pyramid import lazy_pyramid
-from tests.slide.layouts import LAYOUTS, ome_tiff, ome_zarr, plain_tiff
+from tests.slide.layouts import LAYOUTS, leica_with_bounds, ome_tiff, ome_zarr, plain_tiff
 
 CMU_1 = (
     "aperio/CMU-1-Small-Region.svs",
@@ -90,6 +90,24 @@ def test_pixels_that_are_not_square_give_the_same_tiles_area_and_score(
         assert oblong.bed_area_mm2 == pytest.approx(square.bed_area_mm2, rel=0.01)
         assert oblong.stil_percent == pytest.approx(square.stil_percent, abs=1)
     assert write_results(oblong, tmp_path / "out").exists()
+
+
+def test_on_a_slide_with_bounds_a_qupath_outline_lands_on_its_tissue_in_and_out(
+    painted_picture, model, tmp_path
+):
+    drawn = shapely.box(0, 512, 1024, 1024)
+    (tmp_path / "qupath.geojson").write_text(shapely.to_geojson(drawn))
+    slide = open_slide(leica_with_bounds(tmp_path, painted_picture, (2048, 1536)))
+    score = score_slide(slide, tmp_path / "qupath.geojson", model=model)
+    plain = score_slide(plain_tiff(tmp_path, painted_picture), TumorBed((drawn,)), model=model)
+    assert (slide.scan_origin_px, score.stil_percent) == (
+        (2048, 1536),
+        pytest.approx(plain.stil_percent, abs=0.1),
+    )
+    assert score_slide(slide, WHOLE_TISSUE, model=model).tiles == 6
+    write_results(score, tmp_path)
+    for name in ("a.scored.geojson", "a.tiles.geojson"):
+        assert shapely.from_geojson((tmp_path / name).read_text()).bounds == drawn.bounds
 
 
 def test_unscanned_tiles_and_chunks_are_white(tmp_path):

@@ -182,3 +182,16 @@ def test_a_picture_needs_its_pixel_size(window, data):
     assert score.bed_area_mm2 == pytest.approx((340 * 0.001302) ** 2, rel=0.02)
     assert all(str(layer.units[0]) == "micrometer" for layer in window.viewer.layers)
     assert window.open(score.slide.path).stil_percent == score.stil_percent
+
+
+def test_points_are_inserted_and_removed_with_their_buttons(window, painted_slide):
+    window.open(painted_slide)
+    square = window.box((200, 200), (1000, 900)).bed.area
+    for tool, point, corners in (
+        ("vertex_insert", (600, 120), 5),
+        ("vertex_remove", (600, 120), 4),
+    ):
+        window.press(window.panel.bed.tools[tool])
+        window.click(point)
+        assert len(window.settle().bed.regions[0].exterior.coords) - 1 == corners
+    assert window.bed.area.area == pytest.approx(square.area)

@@ -44,6 +44,8 @@ class BedSection(QWidget):
             tool: parts.button(text, partial(canvas.set_view, tool=tool), tip, checkable=True)
             for tool, (text, tip) in _TOOLS.items()
         }
+        for tool in ("vertex_insert", "vertex_remove"):
+            self.tools[tool].setFixedWidth(24)
         self.roles = {
             role: parts.button(role, partial(canvas.set_role, role), tip, checkable=True)
             for role, tip in _ROLE_TIPS.items()
