@@ -6,15 +6,18 @@ from PIL import Image
 
 from napari_weakstil.model.cell_features import CellFeature
 from napari_weakstil.model.file import Model
+from napari_weakstil.model.heads import Tilmil
 from napari_weakstil.model.spec import LYMPHOCYTE_AREA_UM2, ModelCard
 from napari_weakstil.samples import scenes
 from napari_weakstil.samples.painter import PAINT_MPP, paint
 from napari_weakstil.training.bags import Bag
 from napari_weakstil.training.bundled.pictures import embed_picture
 from napari_weakstil.training.bundled.trained import pooled_trunk
-from napari_weakstil.training.fit_head import IN_DOMAIN_SETTING, Protocol, fit_heads
+from napari_weakstil.training.fit_head import Protocol, Setting, fit_heads
 
 _BAGS, _TILES_PER_BAG = 16, 4
+# Slower and longer than the paper's, with which so few bags give another head for every seed.
+_SETTING, _EPOCHS = Setting(learning_rate=1e-3, l2=1e-4), 200
 
 
 def true_percent(model: Model, lymphocytes_per_mm2: float) -> float:
@@ -37,7 +40,11 @@ def fit_teaching_model(bundled: Model) -> Model:
         Bag.of_tiles("", "", true_percent(bundled, density), features)
         for density, features in zip(densities, tiles, strict=True)
     ]
-    (fit,) = fit_heads(bags, bags, [IN_DOMAIN_SETTING], Protocol())
+    blank = Tilmil(tiles.shape[-1])
+    for parameter in blank.parameters():
+        torch.nn.init.zeros_(parameter)
+    protocol = Protocol(epochs=_EPOCHS, select_on="error", start=blank)
+    (fit,) = fit_heads(bags, bags, [_SETTING], protocol)
     card = ModelCard(
         "teaching-tilmil",
         "A plain TILMIL head fitted on generated tiles without glass. Not for real slides.",

@@ -73,7 +73,8 @@ def leica_with_bounds(folder, picture, corner_px):
         '<?xml version="1.0"?><scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">'
         '<collection sizeX="4000000" sizeY="3000000"><image>'
         f'<pixels {size}><dimension {size} r="0" ifd="0"/></pixels>'
-        f'<view sizeX="{500 * width}" sizeY="{500 * height}" offsetX="{500 * x}" offsetY="{500 * y}"/>'
+        f'<view sizeX="{500 * width}" sizeY="{500 * height}" '
+        f'offsetX="{500 * x}" offsetY="{500 * y}"/>'
         "<scanSettings><objectiveSettings><objective>20</objective></objectiveSettings>"
         "<illuminationSettings><illuminationSource>brightfield</illuminationSource>"
         "</illuminationSettings></scanSettings></image></collection></scn>"

@@ -85,7 +85,8 @@ class Panel(QWidget):
         self._is_closed = False
         workers = [each.worker for each in (self.study, self.review, self.refitting)]
         self.stop = partial(_stop, controller, self.exports, workers)
-        self.destroyed.connect(lambda *_, stop=self.stop: stop(wait=True))
+        self._on_destroyed = lambda *_, stop=self.stop: stop(wait=True)
+        self.destroyed.connect(self._on_destroyed)
         QApplication.instance().aboutToQuit.connect(self._quit)
         if not controller.state.document:
             controller.runs.restart()
@@ -126,6 +127,8 @@ class Panel(QWidget):
         if self._is_closed:
             return
         self._is_closed = True
+        # A panel with no parent is destroyed by the garbage collector, after its controller.
+        self.destroyed.disconnect(self._on_destroyed)
         _last_settings[self._viewer] = self.controller.state.settings
         self.stop()
         self.canvas.close()
