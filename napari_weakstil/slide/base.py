@@ -20,6 +20,8 @@ from napari_weakstil.slide.pixel_size import (
 )
 
 Pixels = NDArray[np.uint8]
+DecodedTiles = dict[int, Pixels]
+"""Stored tiles by index, which neighboring boxes of one level and `shrink` can share."""
 
 # A level that shrinks by 4.002 must serve a request for 4.
 _LEVEL_TOLERANCE = 1.03
@@ -66,7 +68,14 @@ class Slide(ABC):
         """
 
     def read_shrunk(
-        self, level: int, x: int, y: int, width: int, height: int, shrink: int
+        self,
+        level: int,
+        x: int,
+        y: int,
+        width: int,
+        height: int,
+        shrink: int,
+        decoded: DecodedTiles | None = None,
     ) -> Pixels:
         """`read`, then average squares of `shrink` px: a power of two that divides the box."""
         return np.asarray(Image.fromarray(self.read(level, x, y, width, height)).reduce(shrink))

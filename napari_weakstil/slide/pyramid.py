@@ -19,6 +19,7 @@ CHUNK_PX = 512
 
 # napari reads the coarsest level whole when a layer is added.
 _COARSEST_SIDE_PX = 1024
+_MAX_LEVEL_STEP = 3
 # 75 MB: two screens of a 4K display.
 _CACHED_CHUNKS = 96
 
@@ -51,12 +52,20 @@ def _read_block(array: zarr.Array, block_id: tuple[int, ...]) -> Pixels:  # type
 
 
 def _display_levels(slide: Slide) -> list[Level]:
-    levels = list(slide.levels)
+    """One for each halving: across a step of four, a view would hold 16 times its pixels."""
+    levels = [slide.levels[0]]
+    for stored in slide.levels[1:]:
+        while stored.downsample / levels[-1].downsample > _MAX_LEVEL_STEP:
+            levels.append(_halved(levels[-1]))
+        levels.append(stored)
     while max(levels[-1].width_px, levels[-1].height_px) > _COARSEST_SIDE_PX:
-        last = levels[-1]
-        halved = (max(1, round(side / 2)) for side in (last.width_px, last.height_px))
-        levels.append(Level(*halved, downsample=last.downsample * 2))  # type: ignore[misc]
+        levels.append(_halved(levels[-1]))
     return levels
+
+
+def _halved(level: Level) -> Level:
+    width_px, height_px = (max(1, round(side / 2)) for side in (level.width_px, level.height_px))
+    return Level(width_px, height_px, level.downsample * 2)
 
 
 class _LevelStore(Store):

@@ -7,7 +7,7 @@ import openslide
 from PIL import Image, ImageColor
 
 from napari_weakstil.errors import SlideError, UnreadableRegionError
-from napari_weakstil.slide.base import Level, Pixels, Slide
+from napari_weakstil.slide.base import DecodedTiles, Level, Pixels, Slide
 from napari_weakstil.slide.stored import StoredLevel, find_stored_level
 
 # In other vendors' files, tiles overlap or levels are offset.
@@ -41,11 +41,19 @@ class ScannerSlide(Slide):
         return self._on_background(self._read_region(location, level, (width, height)))
 
     def read_shrunk(
-        self, level: int, x: int, y: int, width: int, height: int, shrink: int
+        self,
+        level: int,
+        x: int,
+        y: int,
+        width: int,
+        height: int,
+        shrink: int,
+        decoded: DecodedTiles | None = None,
     ) -> Pixels:
         if stored := self.stored_level(level):
+            shared = {} if decoded is None else decoded
             with suppress(ValueError, OSError):
-                return stored.read(x, y, width, height, shrink, self.background_rgb)
+                return stored.read(x, y, width, height, shrink, self.background_rgb, shared)
         return super().read_shrunk(level, x, y, width, height, shrink)
 
     def stored_level(self, level: int) -> StoredLevel | None:

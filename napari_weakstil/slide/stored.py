@@ -1,7 +1,6 @@
 """Direct access to the compressed tiles of a TIFF level, which decode faster at reduced scale."""
 
 import math
-import threading
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -10,18 +9,15 @@ import numpy as np
 import simplejpeg
 import tifffile
 from numpy.typing import NDArray
-from PIL import Image, ImageFilter
+from PIL import Image
 
-from napari_weakstil.slide.base import Level, Pixels
+from napari_weakstil.slide.base import DecodedTiles, Level, Pixels
 from napari_weakstil.slide.jpeg2000 import decode_reduced
 from napari_weakstil.slide.jpeg_streams import JpegHeader
 
 _JPEG, _JPEG2000_YCBCR, _JPEG2000_RGB = 7, 33003, 33005
 _RGB, _YCBCR = 2, 6
 _MAX_SKIPPED_BYTES = 4096
-_RECENT_BYTES = 20 * 10**6
-# A wavelet's reduced image is sharper than a mean of pixels, by enough to move a score.
-_LIKE_A_MEAN = ImageFilter.Kernel((3, 3), np.outer([1, 18, 1], [1, 18, 1]).ravel().tolist())
 
 
 class StoredLevel:
@@ -39,7 +35,6 @@ class StoredLevel:
         self._tables = page.jpegtables or b""
         self._offsets = np.array(page.dataoffsets, np.int64)
         self._lengths = np.array(page.databytecounts, np.int64)
-        self._thread = threading.local()
         self._header: JpegHeader | None = None
 
     def spans(self, x: int, y: int, width: int, height: int) -> tuple[range, range]:
@@ -72,7 +67,14 @@ class StoredLevel:
         return header
 
     def read(
-        self, x: int, y: int, width: int, height: int, shrink: int, background_rgb: tuple[int, ...]
+        self,
+        x: int,
+        y: int,
+        width: int,
+        height: int,
+        shrink: int,
+        background_rgb: tuple[int, ...],
+        decoded: DecodedTiles,
     ) -> Pixels:
         """As `Slide.read_shrunk`."""
         rows, columns = self.spans(x, y, width, height)
@@ -81,27 +83,18 @@ class StoredLevel:
         right, bottom = left + width // shrink, top + height // shrink
         mosaic = np.empty((bottom + step, right + step, 3), np.uint8)
         if rows and columns:
-            indices = np.add.outer(np.array(rows) * self.columns, columns).ravel()
-            tiles = self._decoded(indices.tolist(), shrink)
+            indices = np.add.outer(np.array(rows) * self.columns, columns).ravel().tolist()
+            if missing := [index for index in indices if index not in decoded]:
+                for index, tile in zip(missing, self.compressed(np.array(missing)), strict=True):
+                    decoded[index] = self._decode(tile, shrink)
             places = product(range(len(rows)), range(len(columns)))
-            for (row, column), tile in zip(places, tiles, strict=True):
-                mosaic[row * step :, column * step :][:step, :step] = tile
+            for (row, column), index in zip(places, indices, strict=True):
+                mosaic[row * step :, column * step :][:step, :step] = decoded[index]
         area = mosaic[top:bottom, left:right]
         # Tiles at the border are padded with whatever the writer had at hand.
         area[max(0, (self.height_px - y) // shrink) :] = background_rgb
         area[:, max(0, (self.width_px - x) // shrink) :] = background_rgb
         return area
-
-    def _decoded(self, indices: list[int], shrink: int) -> list[Pixels]:
-        """Neighboring boxes share the tiles under their borders, so a thread keeps its latest."""
-        recent: dict[tuple[int, int], Pixels] = vars(self._thread).setdefault("recent", {})
-        if missing := [index for index in indices if (index, shrink) not in recent]:
-            for index, tile in zip(missing, self.compressed(np.array(missing)), strict=True):
-                recent[index, shrink] = self._decode(tile, shrink)
-        tiles = [recent[index, shrink] for index in indices]
-        for key in list(recent)[: -max(_RECENT_BYTES // (3 * self.tile_px**2), 1)]:
-            del recent[key]
-        return tiles
 
     def _decode(self, tile: memoryview, shrink: int) -> Pixels:
         if self.is_jpeg:
@@ -112,12 +105,20 @@ class StoredLevel:
         pixels = decode_reduced(tile, shrink)
         if pixels.shape[2:] != (3,) or pixels.dtype != np.uint8:
             raise ValueError("the tile is not 8-bit color")
-        if shrink == 1 and self._is_rgb:
+        if shrink > 1:
+            _soften(pixels)
+        if self._is_rgb or _has_subsampled_chroma(tile):
             return pixels
-        mode = "RGB" if self._is_rgb or _has_subsampled_chroma(tile) else "YCbCr"
-        picture = Image.frombytes(mode, pixels.shape[1::-1], pixels.data)
-        picture = picture.filter(_LIKE_A_MEAN) if shrink > 1 else picture
-        return np.asarray(picture if mode == "RGB" else picture.convert("RGB"))
+        return np.asarray(Image.frombytes("YCbCr", pixels.shape[1::-1], pixels.data).convert("RGB"))
+
+
+def _soften(pixels: Pixels) -> None:
+    """A wavelet's reduced image is sharper than a mean of pixels, by enough to move a score."""
+    wide = pixels.astype(np.uint16)
+    for lines in (wide, wide.swapaxes(0, 1)):
+        # About 1, 18, 1, in 256ths.
+        lines[1:-1] = (13 * (lines[:-2] + lines[2:]) + 230 * lines[1:-1] + 128) >> 8
+    pixels[:] = wide
 
 
 def _has_subsampled_chroma(codestream: memoryview) -> bool:

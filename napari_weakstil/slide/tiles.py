@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from napari_weakstil.errors import UnreadableRegionError
-from napari_weakstil.slide.base import Slide
+from napari_weakstil.slide.base import DecodedTiles, Slide
 
 
 class TileReader:
@@ -40,9 +40,12 @@ class TileReader:
         side = self._side_px // self._shrink
         pixels = np.zeros((len(corners_px), side, side, 3), np.uint8)
         readable = np.zeros(len(corners_px), bool)
+        decoded: DecodedTiles = {}
         for index, (x, y) in enumerate(self._snapped(corners_px).tolist()):
             with suppress(UnreadableRegionError):
-                tile = self._read(self._level, x, y, self._side_px, self._height_px, self._shrink)
+                tile = self._read(
+                    self._level, x, y, self._side_px, self._height_px, self._shrink, decoded
+                )
                 if len(tile) != side:
                     tile = np.asarray(Image.fromarray(tile).resize((side, side)))
                 pixels[index] = tile

@@ -65,7 +65,7 @@ class Worker:
 def _yield_to_the_window() -> None:
     # Only on Linux does this apply to one thread, and to those that it starts.
     if sys.platform == "linux":
-        os.nice(5)
+        os.nice(10)
 
 
 def _run(job: Callable[[Task], object], task: Task, on_error: Callable[[str], object]) -> None:

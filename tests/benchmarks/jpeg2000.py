@@ -15,8 +15,8 @@ from napari_weakstil.scoring.order import reading_order
 from napari_weakstil.slide.tiles import TileReader
 from tests.benchmarks.common import scratch, tissue_slide
 
-# A 40× scan, whose tiles do not line up with the stored ones.
-MPP, SIDE_PX = 0.2527, 18 * 1013
+# A bed of 100 mm² on a 40× scan, whose tiles do not line up with the stored ones.
+MPP, SIDE_PX = 0.2527, 39 * 1013
 
 
 def scanner_tiles(path):
@@ -40,11 +40,12 @@ def compare(label, path):
     grid = TileGrid.of(slide)
     tiles, side = np.arange(grid.rows * grid.columns), grid.tile_px
     started_at = time.perf_counter()
-    # Row by row, which suits OpenSlide's own cache of tiles.
-    for x, y in grid.corners_px(tiles).tolist():
+    # A sixth of them, row by row, which suits OpenSlide's own cache of tiles.
+    sample = tiles[: len(tiles) // 6]
+    for x, y in grid.corners_px(sample).tolist():
         region = slide._handle.read_region((x, y), 0, (side, side))
         region.convert("RGB").resize((512, 512), Image.Resampling.BILINEAR)
-    plain_s = time.perf_counter() - started_at
+    plain_s = (time.perf_counter() - started_at) * len(tiles) / len(sample)
     for wanted_px in (512, 256):
         reader, started_at = TileReader(slide, side, wanted_px), time.perf_counter()
         for block in reading_order(tiles, grid, reader.block_side):

@@ -96,7 +96,7 @@ def test_a_marker_in_the_far_corner_stays_within_a_pixel_on_every_level(tmp_path
     pyramid = lazy_pyramid(
         open_slide(write_aperio(tmp_path / "a.svs", picture, 0.5, downsamples=(1, 4)))
     )
-    assert [level.shape[1] for level in pyramid] == [5003, 1250, 625]
+    assert [level.shape[1] for level in pyramid] == [5003, 2502, 1250, 625]
     for level in pyramid:
         center = np.argwhere(level.compute()[..., 0] < 128).mean(0) + 0.5
         assert center == pytest.approx(np.array([2880, 4864]) * level.shape[1] / 5003, abs=1)
