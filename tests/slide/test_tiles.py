@@ -61,7 +61,9 @@ def test_stored_tiles_of_real_files_match_openslide(data, name):
     width, height = slide.levels[level].width_px, slide.levels[level].height_px
     box = 0, 0, width // 2 * 2, height // 2 * 2
     for shrink, limit in ((1, 1), (2, 6)):
-        direct = slide.stored_level(level).read(*box, shrink, slide.background_rgb, {}).astype(float)
+        direct = (
+            slide.stored_level(level).read(*box, shrink, slide.background_rgb, {}).astype(float)
+        )
         expected = slide.read(level, *box).reshape(height // 2 * 2 // shrink, shrink, -1, shrink, 3)
         error = direct - expected.mean((1, 3))
         assert np.abs(error).mean() < limit
