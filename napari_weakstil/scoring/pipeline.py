@@ -125,7 +125,7 @@ class Pipeline:
             # small network, whose layers are too brief to share out.
             yield from map_ahead(lambda group: self._embed([read(b) for b in group]), groups)
             return
-        ahead = _BATCHES_AHEAD * max(len(group) for group in groups)
+        ahead = _BATCHES_AHEAD * batch_size // reader.block_side**2
         with closing(map_ahead(read, blocks, ahead)) as read_blocks:
             for group in groups:
                 yield self._embed(list(islice(read_blocks, len(group))))
