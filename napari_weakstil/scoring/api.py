@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 
 from napari_weakstil.bed.files import read_bed
@@ -66,10 +65,5 @@ def embed_slide(
     """Fill the feature cache for a bed."""
     pipeline = Pipeline(slide, encoder, device)
     tiles = TileSelector(slide).select(bed).tiles
-    cached = pipeline.cache.load()
-    missing = np.setdiff1d(tiles, cached[0]) if cached else tiles
-    embedded = 0
-    for batch in pipeline.embed(missing):
-        embedded += len(batch.tiles)
-        on_progress(embedded, len(missing))
-    return EmbedSummary(len(tiles), embedded, len(missing) - embedded)
+    _, embedded, unreadable = pipeline.fill_cache(tiles, on_progress)
+    return EmbedSummary(len(tiles), embedded, unreadable)

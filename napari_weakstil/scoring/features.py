@@ -36,13 +36,7 @@ def bed_features(
 ) -> BedFeatures:
     pipeline = Pipeline(slide, encoder, device)
     selection = TileSelector(slide).select(bed)
-    parts = [cached] if (cached := pipeline.cache.load()) else []
-    missing = np.setdiff1d(selection.tiles, cached[0]) if cached else selection.tiles
-    done = 0
-    for batch in pipeline.embed(missing):
-        parts.append((batch.tiles, batch.embedding))
-        done += len(batch.tiles)
-        on_progress(done, len(missing))
+    parts, _, unreadable = pipeline.fill_cache(selection.tiles, on_progress)
     if not parts:
         require_scorable(slide, bed, 0, 0)
     _, in_bed, stored = np.intersect1d(
@@ -52,7 +46,7 @@ def bed_features(
     bed_share = selection.bed_share[in_bed]
     counted = embedding.tissue * bed_share
     kept = counted.any((1, 2))
-    require_scorable(slide, bed, int(kept.sum()), len(missing) - done)
+    require_scorable(slide, bed, int(kept.sum()), unreadable)
 
     detectil_percent = None
     if encoder.spec.kind == "cells":

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -82,6 +82,19 @@ class Pipeline:
         self.grid = TileGrid.of(slide)
         self.cache = FeatureCache(slide, encoder, self.grid)
         self._reader: TileReader | None = None
+
+    def fill_cache(
+        self, tiles: Tiles, on_progress: Callable[[int, int], object]
+    ) -> tuple[list[tuple[Tiles, Embedding]], int, int]:
+        """Return all that is now cached, and how many tiles were embedded and unreadable."""
+        parts = [cached] if (cached := self.cache.load()) else []
+        missing = np.setdiff1d(tiles, cached[0]) if cached else tiles
+        embedded = 0
+        for batch in self.embed(missing):
+            parts.append((batch.tiles, batch.embedding))
+            embedded += len(batch.tiles)
+            on_progress(embedded, len(missing))
+        return parts, embedded, len(missing) - embedded
 
     def embed(self, tiles: Tiles) -> Generator[Batch, None, None]:
         """Yield batches in a spatially even order. Closing the generator keeps what is done."""
