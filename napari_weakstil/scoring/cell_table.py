@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from napari_weakstil.errors import ModelError
 from napari_weakstil.model.cell_features import lymphocyte_counts
@@ -33,16 +34,21 @@ class CellTable:
             self._lymphocytes[tiles] = lymphocyte_counts(embedding)
         self.is_known[tiles] = True
 
+    def tissue_in_bed(self, selection: Selection) -> NDArray[np.float64]:
+        """For each tile, as a share of it."""
+        tissue = self._tissue[selection.tiles] * selection.bed_share
+        return np.asarray(tissue.mean((1, 2), float))
+
     def tile_map(self, selection: Selection) -> TileMap:
         """Tiles that are unknown, or have no tissue in the bed, are left out."""
         selection = selection.where(self._glass_share[selection.tiles] < 1)
-        counted = self._tissue[selection.tiles] * selection.bed_share
+        counted = self._tissue[selection.tiles] * selection.counted_share
         has_tissue = np.asarray(counted.any((1, 2)))
         selection = selection.where(has_tissue)
         tiles = selection.tiles
         lymphocytes = None
         if self._counts_lymphocytes:
-            in_bed = np.einsum("nij,nij->n", self._lymphocytes[tiles], selection.bed_share)
+            in_bed = np.einsum("nij,nij->n", self._lymphocytes[tiles], selection.counted_share)
             lymphocytes = in_bed.astype(np.float64)
         return TileMap(
             self._grid,

@@ -43,14 +43,14 @@ def bed_features(
         selection.tiles, np.concatenate([tiles for tiles, _ in parts]), return_indices=True
     )
     embedding = Embedding.joined([embedding for _, embedding in parts]).at(stored)
-    bed_share = selection.bed_share[in_bed]
-    counted = embedding.tissue * bed_share
+    counted_share = selection.counted_share[in_bed]
+    counted = embedding.tissue * counted_share
     kept = counted.any((1, 2))
     require_scorable(slide, bed, int(kept.sum()), unreadable)
 
     detectil_percent = None
     if encoder.spec.kind == "cells":
-        lymphocytes_um2 = (lymphocyte_counts(embedding) * bed_share).sum() * LYMPHOCYTE_AREA_UM2
+        lymphocytes_um2 = (lymphocyte_counts(embedding) * counted_share).sum() * LYMPHOCYTE_AREA_UM2
         detectil_percent = float(100 * lymphocytes_um2 / (counted.sum() * CELL_AREA_UM2))
     side, _, width = embedding.features.shape[1:]
     step = CELLS_PER_TILE // side

@@ -55,7 +55,9 @@ class Scorer:
         if stil_percent is None:
             raise ModelError(f"{self._model.card.name} gives no tile a weight. Fit it again.")
         area_mm2 = tile_map.area_mm2(
-            tile_map.tile_tissue if bed.whole_tissue else selection.bed_share.mean((1, 2), float)
+            self._table.tissue_in_bed(selection)
+            if bed.whole_tissue
+            else selection.bed_share.mean((1, 2), float)
         )
         return SlideScore(
             self._slide, bed, self._model, str(self._pipeline.device), tile_map, stil_percent,

@@ -1,7 +1,7 @@
 """Which tiles a bed needs, and how much of each cell it covers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_weakstil.bed.coverage import covered_share
-from napari_weakstil.bed.geometry import Area
+from napari_weakstil.bed.geometry import Area, repaired
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import BedError
 from napari_weakstil.model.spec import CELLS_PER_TILE, TILE_UM
@@ -22,16 +22,21 @@ from napari_weakstil.slide.tissue import OVERVIEW_MPP, possible_tissue
 _OVERVIEW_PX_PER_TILE = round(TILE_UM / OVERVIEW_MPP)
 _OVERVIEW_ROWS_AT_ONCE = 4
 _MIN_SHARE_ON_SLIDE = 0.4
+# A cell's score comes from all its pixels, so one that an exclusion cuts still holds what the
+# reader meant to remove. It fades by this power of its share that is not excluded.
+_CUT_CELL_FADING = 4
 
 
 @dataclass(frozen=True)
 class Selection:
     tiles: Tiles
     bed_share: NDArray[np.float32]
-    """(tiles, 8, 8)"""
+    """(tiles, 8, 8): the exact share of each cell's area."""
+    counted_share: NDArray[np.float32]
+    """The same, but less in cells that an exclusion cuts."""
 
     def where(self, keep: NDArray[np.bool_]) -> "Selection":
-        return Selection(self.tiles[keep], self.bed_share[keep])
+        return Selection(self.tiles[keep], self.bed_share[keep], self.counted_share[keep])
 
 
 class TileSelector:
@@ -51,6 +56,9 @@ class TileSelector:
         if area.is_empty or self._misses_the_slide(bed):
             raise BedError(self._why_empty(bed))
         selection = _touched_tiles(area, self._grid)
+        excluded = repaired(bed.excluded & shapely.box(0, 0, *self._slide.size_px))
+        if not excluded.is_empty:
+            selection = _faded(selection, _touched_tiles(excluded, self._grid))
         if not bed.whole_tissue:
             return selection
         if self._near_tissue is None:
@@ -100,6 +108,14 @@ def _touched_tiles(area: Area, grid: TileGrid) -> Selection:
     share = covered_share(area, (first_column, first_row), 1 / side, (rows * side, columns * side))
     by_tile = share.reshape(rows, side, columns, side)
     row, column = np.nonzero(by_tile.any(1).any(-1))
-    return Selection(
-        (row + first_row) * grid.columns + column + first_column, by_tile[row, :, column]
+    shares = by_tile[row, :, column]
+    return Selection((row + first_row) * grid.columns + column + first_column, shares, shares)
+
+
+def _faded(selection: Selection, excluded: Selection) -> Selection:
+    _, cut, cutting = np.intersect1d(
+        selection.tiles, excluded.tiles, assume_unique=True, return_indices=True
     )
+    counted_share = selection.bed_share.copy()
+    counted_share[cut] *= (1 - excluded.bed_share[cutting]) ** _CUT_CELL_FADING
+    return replace(selection, counted_share=counted_share)

@@ -22,7 +22,10 @@ class TileMap:
     grid: TileGrid
     tiles: Tiles
     counted: Cells
-    """c: the share of a cell that is tissue inside the bed and outside every exclusion."""
+    """c: the share of a cell that is tissue inside the bed and outside every exclusion.
+
+    It is less than that where an exclusion cuts the cell.
+    """
     weight: Cells
     """w"""
     score: Cells

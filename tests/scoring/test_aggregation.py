@@ -17,7 +17,7 @@ from napari_weakstil.scoring.grid import TileGrid
 from napari_weakstil.scoring.heatmap import LITTLE_STROMA, HeatmapKind, heatmap
 from napari_weakstil.scoring.order import even_blocks, reading_order
 from napari_weakstil.scoring.progress import estimate_score
-from napari_weakstil.scoring.selection import _touched_tiles
+from napari_weakstil.scoring.selection import _faded, _touched_tiles
 from napari_weakstil.scoring.tile_map import TileMap
 
 GRID = TileGrid(40 * 512, 30 * 512, 0.5)
@@ -54,6 +54,15 @@ def test_the_headline_is_the_formula_over_all_cells(seed, count):
     s, w, c = np.random.default_rng(seed).random((3, count, 8, 8))
     expected = 100 * (c * w * s).sum() / (c * w).sum()
     assert tile_map(range(count), s, w, c).stil_percent() == pytest.approx(expected, rel=1e-5)
+
+
+@given(st.integers(1, 1535))
+def test_only_cells_that_an_exclusion_cuts_fade(edge_px):
+    kept, excluded = shapely.box(0, 0, edge_px, 512), shapely.box(edge_px, 0, 2000, 900)
+    selection = _faded(_touched_tiles(kept, GRID), _touched_tiles(excluded, GRID))
+    whole_cells, cut = divmod(edge_px / 64, 1)
+    assert selection.bed_share.sum() == pytest.approx(8 * (whole_cells + cut), rel=1e-5)
+    assert selection.counted_share.sum() == pytest.approx(8 * (whole_cells + cut**5), abs=1e-3)
 
 
 def test_tiles_are_256_microns_at_any_resolution():
