@@ -16,6 +16,9 @@ CELL_AREA_UM2 = (TILE_UM / CELLS_PER_TILE) ** 2
 # Keeps the ratio of a cell without stroma near zero and not at 0 / 0.
 _MIN_STROMA_SHARE = 0.05
 _MIN_COUNT = 1e-3
+# A trace of a lymphocyte at every point is doubt, and adds up to false ones in cold tissue.
+# The gain gives back about what damping takes from real ones.
+_TRACE_COUNT, _DAMPING_GAIN = 0.03, 1.06
 
 
 class CellFeature(IntEnum):
@@ -39,6 +42,7 @@ def cell_features(maps: Tensor, tissue: Tensor) -> Tensor:
     """Pool a `CellNetwork`'s maps and the tissue mask into (tiles, g, g, features)."""
     tissue = functional.adaptive_avg_pool2d(tissue[:, None], maps.shape[-1])
     counts = maps[:, :3].exp() * (tissue > 0)
+    counts[:, 0] *= _DAMPING_GAIN * counts[:, 0] / (counts[:, 0] + _TRACE_COUNT)
     # Channels 3 to 5 are background, tumor and stroma.
     stroma = torch.minimum(maps[:, 3:].softmax(1)[:, 2:], tissue)
     stromal_lymphocytes = counts[:, :1] * maps[:, 4:].softmax(1)[:, 1:]

@@ -16,7 +16,7 @@ from napari_weakstil.model.spec import EncoderSpec
 
 _HASHED_FIELDS = (
     "kind", "architecture", "stages", "input_px", "mean", "std", "split", "config",
-    "joins_patch_mean",
+    "joins_patch_mean", "is_steadied",
 )  # fmt: skip
 _SHOWN_CAUSE_CHARACTERS = 160
 

@@ -9,6 +9,7 @@ from torch.nn import functional
 from napari_weakstil.errors import ModelError
 from napari_weakstil.model.cell_features import cell_features
 from napari_weakstil.model.spec import EncoderSpec
+from napari_weakstil.model.steadying import excite_by_tissue, low_pass, stained_pixels_of
 from napari_weakstil.model.triton_guard import load_triton_apart
 
 _DECODER_WIDTH = 64
@@ -52,14 +53,21 @@ class StagedNetwork(EncoderNetwork):
         # timm's EfficientNets keep and run the stages after the last one used.
         if isinstance(self.trunk, EfficientNetFeatures):
             del self.trunk.blocks[self.trunk.feature_info.get("stage")[-1] :]
+        if spec.is_steadied:
+            excite_by_tissue(self.trunk)
+
+    def _stages(self, pixels: Tensor) -> list[Tensor]:
+        if not self.spec.is_steadied:
+            return list(self.trunk(pixels))
+        with stained_pixels_of(pixels, self.spec):
+            return list(self.trunk(low_pass(pixels, softens_brightness=not self.training)))
 
 
 class PooledNetwork(StagedNetwork):
     """The paper's kind of encoder: one vector a tile."""
 
     def forward(self, pixels: Tensor) -> Tensor:
-        last_stage: Tensor = self.trunk(pixels)[-1]
-        return last_stage.mean((2, 3), dtype=torch.float32)
+        return self._stages(pixels)[-1].mean((2, 3), dtype=torch.float32)
 
 
 class CellNetwork(StagedNetwork):
@@ -72,7 +80,7 @@ class CellNetwork(StagedNetwork):
         self.output = nn.Conv2d(_DECODER_WIDTH, 6, 1)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        stages = self.trunk(pixels)
+        stages = self._stages(pixels)
         merged = self.laterals[0](stages[0])
         for lateral, stage in zip(self.laterals[1:], stages[1:], strict=True):
             merged = merged + functional.interpolate(

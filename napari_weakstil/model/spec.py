@@ -66,6 +66,8 @@ class EncoderSpec:
     """JSON: timm's model arguments, or the configuration of transformers."""
     joins_patch_mean: bool = False
     """For transformers: the mean patch token is appended to the class token."""
+    is_steadied: bool = False
+    """For `cells` and `pooled`: see `steadying`."""
     licence: str = ""
 
     def __post_init__(self) -> None:

@@ -19,7 +19,7 @@ from napari_weakstil.slide.opening import open_slide
 from napari_weakstil.storage import cache_folder
 
 # Raise it when a sample's pixels change.
-_SAMPLES_VERSION = 1
+_SAMPLES_VERSION = 2
 
 
 def load_case(name: str) -> Case:

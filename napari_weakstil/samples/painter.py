@@ -46,7 +46,7 @@ class _Nucleus:
 
 _TUMOR_CELL = _Nucleus(13.5, length_um=11.0, width_um=8.5, dose=88, rim_dose=125)
 _FIBROBLAST = _Nucleus(20.0, length_um=13.0, width_um=3.0, dose=135, rim_dose=135)
-_LYMPHOCYTE = _Nucleus(8.5, length_um=5.8, width_um=5.4, dose=215, rim_dose=225)
+_LYMPHOCYTE = _Nucleus(8.5, length_um=4.9, width_um=4.6, dose=180, rim_dose=190)
 _FIBROBLASTS_PER_MM2 = 700.0
 
 
@@ -55,7 +55,8 @@ def paint(scene: Scene, seed: int) -> Pixels:
     random = np.random.default_rng(seed)
     size = scene.tissue.shape[1] * _ZOOM, scene.tissue.shape[0] * _ZOOM
     tumor, tissue = _outline(scene.tumor, size), _outline(scene.tissue, size)
-    collagen = _texture(random, size, sigma_px=(1.3, 9.0), mean=105, spread=34)
+    # Without clefts between its fibers, stroma passes for the cytoplasm of a tumor.
+    collagen = _texture(random, size, sigma_px=(2.0, 9.0), mean=105, spread=55)
     cytoplasm = _texture(random, size, sigma_px=(2.5, 2.5), mean=105, spread=13)
     eosin = Image.composite(cytoplasm, collagen, tumor)
     hematoxylin = tumor.point(lambda share: 9 + share // 9)

@@ -11,7 +11,7 @@ from napari_weakstil import WHOLE_TISSUE, Exclusion, TumorBed, open_slide, score
 from napari_weakstil.samples.real_tissue import mosaic
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.scoring.scorer import Scorer
-from napari_weakstil.training.bundled.datasets import LYMPHOCYTE
+from napari_weakstil.training.bundled.datasets import LYMPHOCYTE, REGION_MPP, load_expert_regions
 from napari_weakstil.training.bundled.perturbations import PERTURBATIONS
 
 
@@ -52,6 +52,12 @@ def test_the_same_tissue_scores_the_same(score, inflamed, patches, name):
     assert score(changed, mpp=mpp).stil_percent == pytest.approx(
         score(picture).stil_percent, abs=limit
     )
+
+
+def test_another_hospitals_tumor_with_small_dark_nuclei_is_not_inflamed_stroma(data, model):
+    """The experts gave it 4%. It prompted the pyknotic patches, so this is no test of accuracy."""
+    (region,) = (r for r in load_expert_regions(data / "htt") if r.path.stem == "Image_011")
+    assert score_slide(region.path, WHOLE_TISSUE, mpp=REGION_MPP, model=model).stil_percent < 20
 
 
 def test_tiles_that_are_half_glass_are_counted_as_edge_tiles(score, inflamed):

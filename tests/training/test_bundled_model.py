@@ -12,6 +12,7 @@ from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.training.bundled.cross_validation import folds_of
 from napari_weakstil.training.bundled.datasets import REGION_MPP, DottedPatch, load_expert_regions
 from napari_weakstil.training.bundled.fit_encoder import Recipe
+from napari_weakstil.training.bundled.pyknosis import pyknotic_pixels
 from napari_weakstil.training.bundled.targets import DENSITIES, TARGET_MPP, TUMOR, target_maps
 from napari_weakstil.training.bundled.trained import trained_encoder
 
@@ -22,7 +23,7 @@ def test_a_short_run_of_the_recipe_tells_hot_from_cold_on_unseen_patients(
     checked = inflamed[:8:2] + solid_tumor[:8:2]
     unseen = {patch.patient for patch in checked}
     training = [patch for patch in patches if patch.patient not in unseen]
-    encoder = trained_encoder(training, Recipe(steps=160, crops_per_step=32), torch.device("cpu"))
+    encoder = trained_encoder(training, Recipe(steps=160), torch.device("cpu"))
     slide = write_slide(tmp_path / "a.tiff", mosaic([patch.pixels for patch in checked], 4), 0.5)
     held_out = Model(model.card, encoder, model.head)
     hot, cold = score_slide(slide, WHOLE_TISSUE, model=held_out).tile_map.tile_percent.reshape(2, 4)
@@ -58,3 +59,14 @@ def test_targets_keep_counts_and_a_lone_lymphocyte_in_a_nest_is_not_stromal(pain
     )
     assert maps[DENSITIES].sum((1, 2)) * TARGET_MPP**2 == pytest.approx([1, len(nest), 0], rel=1e-4)
     assert (maps[TUMOR][0, 52, 52], maps[TUMOR][0, 110, 110]) == (1, 0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pyknosis_darkens_tumor_nuclei_in_place_and_leaves_the_rest(seed):
+    nest = np.array([(y, x, 2) for y in range(40, 160, 30) for x in range(40, 160, 30)])
+    patch = DottedPatch("", np.random.default_rng(0).integers(170, 190, (250, 270, 3), "u1"), nest)
+    pixels = pyknotic_pixels(patch, np.ones((63, 68), "f4"), np.random.default_rng(seed))
+    assert pixels.shape == patch.pixels.shape
+    at_dots, between = (pixels[nest[:, 0] + px, nest[:, 1] + px, 0].mean() for px in (0, 15))
+    assert at_dots < 0.8 * between
+    assert pixels[200:, 200:, 0].min() > 0.85 * between

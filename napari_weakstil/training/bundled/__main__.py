@@ -40,14 +40,13 @@ def main(
     ],
     train: Annotated[bool, typer.Option(help="Train the encoder anew.")] = False,
     cross_validate: Annotated[bool, typer.Option(help="Train the held-out folds anew.")] = False,
-    fold_steps: int = Recipe().steps,
     device: str = "auto",
 ) -> None:
     """Calibrate the bundled model, measure it, and rewrite its file and docs/model-card.md."""
     patches, chosen = load_patches(data / "brca-m2c"), choose_device(device)
     with Progress() as bar:
         if cross_validate:
-            folds, recipe = folds_of(patches), Recipe(steps=fold_steps)
+            folds, recipe = folds_of(patches), Recipe()
             task = bar.add_task("Cross-validating", total=len(folds) * recipe.steps)
             rows = [
                 asdict(row)

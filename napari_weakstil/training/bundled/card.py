@@ -97,7 +97,6 @@ def _count_figures(rows: pd.DataFrame) -> dict[str, Any]:
     shares = rows["stroma_percent"], rows["dotted_stroma_percent"]
     return {
         "n": len(rows),
-        "steps": int(rows["steps"].iloc[0]),
         "rho": metrics.measure(metrics.spearman_rho, *densities, patients),
         "r": metrics.measure(metrics.pearson_r, *densities, patients),
         "stroma_r": metrics.measure(metrics.pearson_r, *shares, patients),

@@ -41,7 +41,6 @@ _Group = list[DottedPatch]
 
 def main(
     data: Annotated[Path, typer.Option(envvar="WEAKSTIL_DATA", exists=True)],
-    fold_steps: int = 1000,
     device: str = "auto",
 ) -> None:
     """Each third of the patients is tested with an encoder and a head that saw only the others."""
@@ -62,7 +61,7 @@ def main(
             _random_pairs([g for i, g in enumerate(others) if i % 4 != 2]),
             _pairs(others[2::4]),
         )
-        cells = trained_encoder(seen, Recipe(steps=fold_steps), chosen)
+        cells = trained_encoder(seen, Recipe(), chosen)
         for method, encoder in (
             ("ImageNet ResNet18 + TILMIL", imagenet),
             ("In-domain trunk + TILMIL", pooled_trunk(cells)),

@@ -10,45 +10,61 @@ from torch.nn import functional
 from torchvision.transforms.v2.functional import gaussian_blur
 
 from napari_weakstil.training.bundled.datasets import LYMPHOCYTE, PATCH_MPP, DottedPatch
+from napari_weakstil.training.bundled.pyknosis import pyknotic_pixels
 from napari_weakstil.training.bundled.randomness import chance, factor, smooth_field, uniform
-from napari_weakstil.training.bundled.targets import DENSITIES, SHRINK, TARGET_MPP, target_maps
+from napari_weakstil.training.bundled.targets import (
+    DENSITIES,
+    SHRINK,
+    TARGET_MPP,
+    TUMOR,
+    target_maps,
+)
 
 _CANVAS_PX = 512
 _CANVAS_UM = _CANVAS_PX * PATCH_MPP
-_FEW_LYMPHOCYTES_PER_MM2 = 400
 _MAX_ZOOM, _MAX_STRETCH = 1.15, 1.12
+_PYKNOTIC_SHARE = 0.25
+# Patches with few lymphocytes are shrunk the most, to stand in for tumors of small cells. The
+# others are shrunk too, or any sheet of small crowded nuclei would be taken for such a tumor.
+_FEW_LYMPHOCYTES_PER_MM2 = 400
+_MAX_COLD_SHRINK, _MAX_HOT_SHRINK = 1.4, 1.1
 
 
 class CropSampler:
-    """Holds all patches on the device as one tall image, so a batch is one `grid_sample`."""
+    """Holds all patches, then their pyknotic twins, as one tall image on the device.
 
-    def __init__(self, patches: Sequence[DottedPatch], device: torch.device) -> None:
-        pixels = _stack([patch.pixels.transpose(2, 0, 1) for patch in patches], _CANVAS_PX)
+    A batch is then one `grid_sample`.
+    """
+
+    def __init__(self, patches: Sequence[DottedPatch], seed: int, device: torch.device) -> None:
+        rng, targets = np.random.default_rng(seed), [target_maps(patch) for patch in patches]
+        pictures = [patch.pixels for patch in patches] + [
+            pyknotic_pixels(patch, maps[TUMOR][0], rng)
+            for patch, maps in zip(patches, targets, strict=True)
+        ]
+        pixels = _stack([picture.transpose(2, 0, 1) for picture in pictures], _CANVAS_PX)
         # Crops are coarser than the patches, and sampling alone would alias.
         self._pixels = gaussian_blur(pixels.to(device) / 255, [3, 3], [0.55, 0.55])
-        targets = _stack([target_maps(patch) for patch in patches], _CANVAS_PX // SHRINK)
-        self._targets = targets.to(device)
-        sides_um = [min(patch.pixels.shape[:2]) * PATCH_MPP for patch in patches]
+        self._targets = _stack(targets * 2, _CANVAS_PX // SHRINK).to(device)
+        sides_um = [min(picture.shape[:2]) * PATCH_MPP for picture in pictures]
         self._sides_um = torch.tensor(sides_um, device=device)
-        is_cold = [p.density_per_mm2(LYMPHOCYTE) < _FEW_LYMPHOCYTES_PER_MM2 for p in patches]
-        self._is_cold = torch.tensor(is_cold, device=device)
 
-    def sample(
-        self, count: int, side_um: int, mpp: float, tumor_shrink: float
-    ) -> tuple[Tensor, Tensor]:
-        """Return pixels of 0 to 1 at `mpp` and their targets at `TARGET_MPP`.
+        densities = torch.tensor([p.density_per_mm2(LYMPHOCYTE) for p in patches], device=device)
+        is_cold = densities < _FEW_LYMPHOCYTES_PER_MM2
+        shrinks = torch.where(is_cold, _MAX_COLD_SHRINK, _MAX_HOT_SHRINK)
+        # Shrunk as well, pyknotic tumor could not be told from lymphocytes at all.
+        self._max_shrinks = torch.cat([shrinks, torch.ones_like(shrinks)])
 
-        Patches with few lymphocytes are shrunk by up to `tumor_shrink`, to stand in for tumors
-        whose cells are as small as lymphocytes.
-        """
-        indices = torch.randint(len(self._sides_um), (count,), device=self._pixels.device)
+    def sample(self, count: int, side_um: int, mpp: float) -> tuple[Tensor, Tensor]:
+        """Return pixels of 0 to 1 at `mpp` and their targets at `TARGET_MPP`."""
+        patch_count = len(self._sides_um) // 2
+        indices = torch.randint(patch_count, (count,), device=self._pixels.device)
+        indices += patch_count * chance(indices, _PYKNOTIC_SHARE).flatten().long()
         aspect = factor(indices, _MAX_STRETCH).flatten(1)
         zoom = factor(indices, _MAX_ZOOM).flatten(1) * torch.cat([aspect, 1 / aspect], 1)
-        shrink = tumor_shrink ** (uniform(indices, 0, 1) * chance(indices, 0.5)).flatten(1)
-        zoom = zoom * torch.where(self._is_cold[indices, None], shrink, 1)
-        angle = uniform(indices, 0, 2 * math.pi).flatten()
-        rotation = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1)
-        linear = rotation.view(-1, 2, 2) * zoom[:, None] * side_um / 2
+        shrinking = (uniform(indices, 0, 1) * chance(indices, 0.5)).flatten(1)
+        zoom = zoom * self._max_shrinks[indices, None] ** shrinking
+        linear = (_rotations(indices) * zoom[:, None]) @ _rotations(indices) * side_um / 2
         # Centers range over a patch and its mirror images, which also flips it.
         center_um = uniform(indices, 0, 2, channels=2)[..., 0] * self._sides_um[indices, None, None]
         transform = torch.cat([linear, center_um], 2)
@@ -93,6 +109,11 @@ def cut_by_glass(pixels: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
 def without(targets: Tensor, hidden: Tensor) -> Tensor:
     """Clear the targets under a mask that has the pixels' resolution."""
     return targets * (1 - _shrunk(hidden, targets))
+
+
+def _rotations(batch: Tensor) -> Tensor:
+    angle = uniform(batch, 0, 2 * math.pi).flatten()
+    return torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
 
 
 def _shrunk(mask: Tensor, targets: Tensor) -> Tensor:

@@ -29,7 +29,6 @@ class Fold:
 @dataclass(frozen=True)
 class HeldOutPrediction:
     scheme: str
-    steps: int
     patch: str
     lymphocytes_per_mm2: float
     stroma_percent: float
@@ -64,9 +63,7 @@ def predict_held_out(
             count = np.exp(embedding.features[..., CellFeature.LOG_LYMPHOCYTES]).sum()
             density = float(count / patch.area_mm2)
             predictions.append(
-                HeldOutPrediction(
-                    fold.scheme, recipe.steps, patch.name, density, stroma_percent(embedding)
-                )
+                HeldOutPrediction(fold.scheme, patch.name, density, stroma_percent(embedding))
             )
     return predictions
 
