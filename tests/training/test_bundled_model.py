@@ -35,7 +35,10 @@ def test_the_bundled_model_ranks_another_hospitals_regions(data, model):
     regions = load_expert_regions(data / "htt")
     scores = [score_slide(r.path, WHOLE_TISSUE, mpp=REGION_MPP, model=model) for r in regions]
     experts = np.array([region.stil_percent for region in regions])
-    assert roc_auc_score(experts > 20, [score.stil_percent for score in scores]) > 0.85
+    percents = [score.stil_percent for score in scores]
+    assert roc_auc_score(experts > 20, percents) > 0.95
+    # These regions set the scale, so this guards the path from file to score and no more.
+    assert np.abs(percents - experts).mean() < 10
 
 
 def test_the_card_in_the_docs_is_the_one_in_the_model(model):
