@@ -29,14 +29,17 @@ def low_pass(pixels: Tensor, softens_brightness: bool) -> Tensor:
 
     Softening is for scoring: scans are sharper than training crops, which are resampled twice.
     """
-    luma = (pixels * pixels.new_tensor(_LUMA)[:, None, None]).sum(1, keepdim=True)
-    color = functional.avg_pool2d(pixels - luma, _COLOR_PX)
-    blurred: Tensor = functional.interpolate(color, pixels.shape[2:], mode="bilinear")
+    # Planes, and enlarging by matrix, are five times as fast on a CPU as channels last.
+    planes = pixels.contiguous()
+    luma = (planes * planes.new_tensor(_LUMA)[:, None, None]).sum(1, keepdim=True)
+    color = functional.avg_pool2d(planes - luma, _COLOR_PX)
+    identity = torch.eye(color.shape[-1], dtype=color.dtype, device=color.device)
+    enlarge: Tensor = functional.interpolate(identity[None], pixels.shape[-1], mode="linear")[0]
     if softens_brightness:
         taps = luma.new_tensor([_SOFTENING, 1 - 2 * _SOFTENING, _SOFTENING])
         padded = functional.pad(luma, (1, 1, 1, 1), mode="reflect")
         luma = functional.conv2d(padded, taps.outer(taps)[None, None])
-    return (blurred + luma).contiguous(memory_format=torch.channels_last)
+    return (luma + enlarge.T @ color @ enlarge).contiguous(memory_format=torch.channels_last)
 
 
 class TissueExcitation(nn.Module):
