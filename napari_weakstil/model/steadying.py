@@ -29,7 +29,7 @@ def low_pass(pixels: Tensor, softens_brightness: bool) -> Tensor:
 
     Softening is for scoring: scans are sharper than training crops, which are resampled twice.
     """
-    # Planes, and enlarging by matrix, are five times as fast on a CPU as channels last.
+    # Planes, and enlarging by matrix, are four times as fast on a CPU as channels last.
     planes = pixels.contiguous()
     luma = (planes * planes.new_tensor(_LUMA)[:, None, None]).sum(1, keepdim=True)
     color = functional.avg_pool2d(planes - luma, _COLOR_PX)
