@@ -33,6 +33,7 @@ class SlideScore:
     """The headline: the score that the model was made to give."""
     bed_area_mm2: float
     """After exclusions. For whole tissue, the area of the tissue."""
+    tissue_area_mm2: float
     unreadable_tiles: int
     embedded_tiles: int
     """Tiles that this run did not find in the cache."""
@@ -55,10 +56,6 @@ class SlideScore:
         return self.tile_map.stil_percent(~self.tile_map.is_edge)
 
     @property
-    def tissue_area_mm2(self) -> float:
-        return self.tile_map.area_mm2(self.tile_map.tile_tissue)
-
-    @property
     def stroma_percent(self) -> float | None:
         """The share of the bed's tissue that is stroma, if the model knows."""
         if not self.tile_map.weight_is_stroma:
@@ -71,7 +68,7 @@ class SlideScore:
         if self.tile_map.lymphocytes is None:
             return None
         lymphocytes_mm2 = self.tile_map.lymphocytes.sum() * LYMPHOCYTE_AREA_UM2 / 1e6
-        return float(100 * lymphocytes_mm2 / self.tissue_area_mm2)
+        return float(100 * lymphocytes_mm2 / self.tile_map.area_mm2(self.tile_map.tile_tissue))
 
     @property
     def has_too_little_stroma(self) -> bool:

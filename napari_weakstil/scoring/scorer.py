@@ -54,14 +54,12 @@ class Scorer:
         require_scorable(self._slide, bed, len(tile_map), unreadable)
         if stil_percent is None:
             raise ModelError(f"{self._model.card.name} gives no tile a weight. Fit it again.")
-        area_mm2 = tile_map.area_mm2(
-            self._table.tissue_in_bed(selection)
-            if bed.whole_tissue
-            else selection.bed_share.mean((1, 2), float)
-        )
+        tissue_mm2 = tile_map.area_mm2(self._table.tissue_in_bed(selection))
+        drawn_mm2 = tile_map.area_mm2(selection.bed_share.mean((1, 2), float))
         return SlideScore(
             self._slide, bed, self._model, str(self._pipeline.device), tile_map, stil_percent,
-            area_mm2, unreadable, embedded_tiles=len(missing) - unreadable,
+            tissue_mm2 if bed.whole_tissue else drawn_mm2, tissue_mm2, unreadable,
+            embedded_tiles=len(missing) - unreadable,
         )  # fmt: skip
 
     def exclusion_effects(

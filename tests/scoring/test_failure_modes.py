@@ -83,6 +83,13 @@ def test_an_excluded_aggregate_on_part_of_a_tile_does_not_count(score, inflamed,
     assert effect.area_mm2 == pytest.approx(np.pi * 0.0875**2, rel=0.01)
 
 
+def test_an_exclusion_takes_only_its_own_area_from_the_tissue(score, solid_tumor):
+    picture, frame = tiled(solid_tumor[:1], columns=1), (shapely.box(0, 0, 512, 512),)
+    exclusion = Exclusion(shapely.box(100, 100, 300, 300))
+    whole, cut = (score(picture, TumorBed(frame, each)) for each in ((), (exclusion,)))
+    assert whole.tissue_area_mm2 - cut.tissue_area_mm2 == pytest.approx(0.1**2, rel=0.05)
+
+
 def test_detectil_is_equation_1_of_the_counted_lymphocytes(score, inflamed):
     dotted = np.mean([patch.density_per_mm2(LYMPHOCYTE) for patch in inflamed[:4]]) * 50.2 / 1e4
     assert score(tiled(inflamed[:4])).detectil_percent == pytest.approx(dotted, rel=0.25)
