@@ -6,9 +6,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from napari_weakstil.model.file import load_model
+from napari_weakstil.model.points import Nucleus
+from napari_weakstil.recipe.datasets import load_patches
 from napari_weakstil.samples.real_tissue import mosaic
 from napari_weakstil.samples.writer import write_slide
-from napari_weakstil.training.bundled.datasets import LYMPHOCYTE, TUMOR_CELL, load_patches
 
 settings.register_profile(
     "seeded",
@@ -37,6 +38,12 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def cases(data):
+    """Inputs on which 0.1.0 is wrong."""
+    return data.parent / "cases"
+
+
+@pytest.fixture(scope="session")
 def model():
     return load_model()
 
@@ -49,14 +56,14 @@ def patches(data):
 @pytest.fixture(scope="session")
 def inflamed(patches):
     """The patches with most lymphocytes, the densest first."""
-    return sorted(patches, key=lambda patch: -patch.density_per_mm2(LYMPHOCYTE))[:12]
+    return sorted(patches, key=lambda patch: -patch.density_per_mm2(Nucleus.LYMPHOCYTE))[:12]
 
 
 @pytest.fixture(scope="session")
 def solid_tumor(patches):
     """Patches with hardly a lymphocyte, those with most tumor cells first."""
-    cold = [patch for patch in patches if patch.density_per_mm2(LYMPHOCYTE) < 100]
-    return sorted(cold, key=lambda patch: -patch.density_per_mm2(TUMOR_CELL))[:12]
+    cold = [patch for patch in patches if patch.density_per_mm2(Nucleus.LYMPHOCYTE) < 100]
+    return sorted(cold, key=lambda patch: -patch.density_per_mm2(Nucleus.TUMOR))[:12]
 
 
 @pytest.fixture(scope="session")

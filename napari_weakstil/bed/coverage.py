@@ -18,6 +18,29 @@ def covered_share(
     plus vertices, where clipping each cell would grow with their product.
     """
     rows, columns = shape
+    cells, steps = _steps(area, origin, cell_side, shape)
+    totals = np.bincount(cells, steps, minlength=rows * (columns + 1))
+    return _rounded(totals.reshape(rows, columns + 1).cumsum(1)[:, :-1])
+
+
+def covered_share_at(
+    area: Area, cell_side: float, rows: NDArray[np.intp], columns: NDArray[np.intp]
+) -> NDArray[np.float32]:
+    """The same for single cells of a grid from 0, 0. Time does not grow with the other cells."""
+    right, bottom = (int(end / cell_side) + 1 for end in area.bounds[2:])
+    width = max(right, int(columns.max(initial=0)) + 1)
+    cells, steps = _steps(area, (0, 0), cell_side, (bottom, width))
+    order = np.argsort(cells)
+    # Each row's steps add up to nothing, so one running sum serves all rows.
+    running = np.concatenate([[0], steps[order].cumsum()])
+    return _rounded(running[np.searchsorted(cells[order], rows * (width + 1) + columns, "right")])
+
+
+def _steps(
+    area: Area, origin: tuple[float, float], cell_side: float, shape: tuple[int, int]
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Where the share changes along a row, and by how much. Rows have a spare cell at the end."""
+    rows, columns = shape
     rings = shapely.get_rings(shapely.orient_polygons(polygons_of(area)))
     points, ring_of = shapely.get_coordinates(rings, return_index=True)
     points = (points - origin) / cell_side
@@ -31,12 +54,11 @@ def covered_share(
     cell = y.astype(np.intp).clip(0, rows - 1) * (columns + 1) + column
     height = starts[:, 1] - ends[:, 1]
     left_part = height * (x - column)
-    steps = np.bincount(
-        np.concatenate([cell, cell + 1]),
-        np.concatenate([height - left_part, left_part]),
-        minlength=rows * (columns + 1),
-    )
-    share = steps.reshape(rows, columns + 1).cumsum(1)[:, :-1].astype(np.float32)
+    return np.concatenate([cell, cell + 1]), np.concatenate([height - left_part, left_part])
+
+
+def _rounded(exact: NDArray[np.float64]) -> NDArray[np.float32]:
+    share = exact.astype(np.float32)
     share[share < _ROUNDING_NOISE] = 0
     return np.minimum(share, 1, out=share)
 

@@ -11,12 +11,7 @@ from napari_weakstil.cli.batch import bed_source, run_batch
 from napari_weakstil.cli.output import failing_with_a_sentence
 from napari_weakstil.model.spec import DEFAULT_MODEL
 
-_SUMMARY = (
-    "sTIL {stil_percent:.1f}%, {category} at a cut-off of > {cutoff_percent:g}%",
-    "Plain tile mean {tile_mean_percent:.1f}% · {bed_area_mm2:.2f} mm² · {tiles:,} tiles · "
-    "{mpp:.4g} µm/px",
-    "Model {model} · for research only",
-)
+_DETAILS = "{bed_area_mm2:.2f} mm² · {tiles:,} tiles · {mpp:.4g} µm/px"
 
 
 def score(
@@ -32,6 +27,9 @@ def score(
             help="Write a report and its data for each slide, and scores.csv for several.",
         ),
     ] = None,
+    nuclei: Annotated[
+        bool, typer.Option("--nuclei", help="With --out, also list each nucleus in the bed.")
+    ] = False,
     table: options.Table = None,
     cutoff: Annotated[float, typer.Option(min=0, max=100, help="High is above this sTIL%.")] = 20,
     model: options.ModelName = DEFAULT_MODEL,
@@ -42,24 +40,38 @@ def score(
     as_json: options.Json = False,
 ) -> None:
     """Score slides without a window. Run it again to resume."""
+    if nuclei and not out:
+        raise typer.BadParameter("--nuclei needs --out.")
     source = bed_source(bed, beds, whole_tissue, classes)
     from napari_weakstil.cohort.jobs import ScoreJob
     from napari_weakstil.cohort.pairing import expand_folders
     from napari_weakstil.cohort.results_table import ResultsTable
     from napari_weakstil.model.file import load_model
+    from napari_weakstil.scoring.export import require_marks
 
     with failing_with_a_sentence():
-        paths, sha256 = expand_folders(slides), load_model(model).sha256
+        paths, loaded = expand_folders(slides), load_model(model)
+        if nuclei:
+            require_marks(loaded)
         tables = [ResultsTable(table, ScoreJob.columns)] if table else []
         if out and (paths != slides[:1] or (out / "scores.csv").exists()):
             tables.append(ResultsTable(out / "scores.csv", ScoreJob.columns, keeps_others=True))
     stems = Counter(path.stem.casefold() for path in paths)
     job = ScoreJob(
-        source, mpp, device, sha256, options.anywhere(model), cutoff, out and out.absolute(),
-        frozenset(stem for stem, count in stems.items() if count > 1),
+        source, mpp, device, loaded.sha256, options.anywhere(model), cutoff, out and out.absolute(),
+        frozenset(stem for stem, count in stems.items() if count > 1), nuclei,
     )  # fmt: skip
     run_batch(job, paths, scheduler, workers, tables, _summary, as_json)
 
 
 def _summary(fields: dict[str, Any]) -> str:
-    return "\n  ".join([*(line.format_map(fields) for line in _SUMMARY), *fields["notes"]])
+    lines = ["{verdict}", _DETAILS]
+    if fields["stil_percent"] is not None:
+        lines = [
+            "sTIL {stil_percent:.1f}% · {verdict}",
+            "Plain tile mean {tile_mean_percent:.1f}% · " + _DETAILS,
+        ]
+    if fields["lymphocytes_per_mm2"] is not None:
+        lines.append("{lymphocytes_per_mm2:,.0f} lymphocytes a mm² of stroma")
+    lines.append("Model {model} · for research only")
+    return "\n  ".join([*(line.format_map(fields) for line in lines), *fields["notes"]])

@@ -61,11 +61,13 @@ class ScoreJob(Job):
     out: Path | None
     shared_stems: frozenset[str]
     """In lower case: the names that several slides of the batch have."""
+    nuclei: bool = False
 
     columns = (
         "stil_percent", "category", "cutoff_percent", "tile_mean_percent",
         "without_edge_tiles_percent", "detectil_percent", "stroma_percent", "bed_area_mm2",
         "tiles", "edge_tiles", "unreadable_tiles", "mpp", "mpp_source", "model", "notes",
+        "verdict", "reason", "unassessable_percent", "lymphocytes_per_mm2",
     )  # fmt: skip
 
     def _run(self, path: Path, on_progress: OnProgress) -> Fields:
@@ -81,7 +83,9 @@ class ScoreJob(Job):
             work = WorkFile(slide).load()
             findings = work.reading.findings() if work else None
             has_namesake = path.stem.casefold() in self.shared_stems
-            write_results(score, self.out, self.cutoff_percent, findings, has_namesake)
+            write_results(
+                score, self.out, self.cutoff_percent, findings, has_namesake, nuclei=self.nuclei
+            )
         return result_fields(score, self.cutoff_percent)
 
 

@@ -23,19 +23,25 @@ class ResultsTable:
         """With `keeps_others`, the rows of slides that were not run again stay."""
         rows: dict[str, list[Any]] = {}
         if self._keeps_others:
-            rows = {row[-1]: row for row in self._earlier_rows()}
+            rows = {
+                row["path"]: [row.get(name) for name in self._header]
+                for row in self._earlier_rows()
+            }
         for result in results:
             cells = (result.get(name) for name in self._header)
             rows[result["path"]] = [" ".join(c) if isinstance(c, list) else c for c in cells]
         write_csv(self._path, self._header, rows.values())
 
-    def _earlier_rows(self) -> list[list[str]]:
+    def _earlier_rows(self) -> list[dict[str, str]]:
         if not self._path.is_file():
             return []
         with self._path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            if file.readline().strip() not in (",".join(self._header), ""):
+            header = file.readline().strip().split(",")
+            # New columns are added before the last two, so an earlier release's table fits.
+            is_ours = header[:-2] == self._header[: len(header) - 2] and len(header) > 3
+            if header != [""] and not (is_ours and header[-2:] == self._header[-2:]):
                 raise StorageError(
                     f"{self._path} is not a table that this command wrote, and would be lost. "
                     "Move it, or write elsewhere."
                 )
-            return [row for row in csv.reader(file) if row]
+            return list(csv.DictReader(file, header))

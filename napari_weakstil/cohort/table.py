@@ -21,7 +21,11 @@ _MODEL_COLUMNS = (
     "stil_percent", "category", "cutoff_percent", "tile_mean_percent", "stroma_percent",
     "bed_area_mm2", "tiles", "unreadable_tiles", "mpp", "mpp_source", "model",
 )  # fmt: skip
-COLUMNS = (*_READER_COLUMNS, *_MODEL_COLUMNS, "model_sha256", "exclusions", "notes", "path")
+_VERDICT_COLUMNS = ("verdict", "reason", "unassessable_percent", "lymphocytes_per_mm2")
+COLUMNS = (
+    *_READER_COLUMNS, *_MODEL_COLUMNS, "model_sha256", "exclusions", "notes", "path",
+    *_VERDICT_COLUMNS,
+)  # fmt: skip
 
 Row = dict[str, Any]
 
@@ -51,7 +55,7 @@ def cohort_row(
     fields = result_fields(score, cutoff_percent)
     return (
         row
-        | {name: fields[name] for name in _MODEL_COLUMNS}
+        | {name: fields[name] for name in (*_MODEL_COLUMNS, *_VERDICT_COLUMNS)}
         | {
             "model_sha256": model.sha256,
             "exclusions": "; ".join(each.name for each in work.bed.exclusions),

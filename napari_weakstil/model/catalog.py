@@ -7,9 +7,10 @@ from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from napari_weakstil.errors import ModelError
+from napari_weakstil.model import version_1
 from napari_weakstil.model.spec import DEFAULT_MODEL, EncoderSpec, HeadKind, ModelCard
 
-MODEL_FORMAT_VERSION = 1
+MODEL_FORMAT_VERSION = 2
 HEADER_KEY = "weakstil"
 MAX_FEATURES = 16_384
 
@@ -43,6 +44,8 @@ def read_header(path: Path) -> ModelHeader:
             fields = json.loads(file.metadata()[HEADER_KEY])
         if fields["format_version"] > MODEL_FORMAT_VERSION:
             raise ModelError(f"{path.name} needs a later napari-weakstil. Upgrade to use it.")
+        if fields["format_version"] == 1 and fields["encoder"]:
+            fields["encoder"] = version_1.upgraded_encoder(fields["encoder"])
         return ModelHeader.model_validate(fields)
     except (OSError, SafetensorError, ValidationError, ValueError, TypeError, KeyError) as error:
         raise ModelError(

@@ -1,39 +1,49 @@
-"""Run an encoder on batches of tiles, as fast as the device allows."""
+"""Run an encoder and its inspector on batches of tiles, as fast as the device allows."""
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from napari_weakstil.model import inspection
 from napari_weakstil.model.devices import fast_dtype
 from napari_weakstil.model.embedding import Embedding
 from napari_weakstil.model.fusion import fuse_for_inference
+from napari_weakstil.model.inspector import INSPECTED_PX, Inspector, halved
 from napari_weakstil.model.networks import EncoderNetwork
-from napari_weakstil.model.spec import CELLS_PER_TILE, TILE_UM, EncoderSpec
-from napari_weakstil.slide.tissue import TISSUE_MPP, tissue_mask
+from napari_weakstil.model.points import by_square, tally
+from napari_weakstil.model.spec import SQUARES_PER_TILE, TILE_UM, EncoderSpec
+from napari_weakstil.model.square_features import Tally, square_features
+from napari_weakstil.slide.tissue import TISSUE_MPP
 
 _TISSUE_PX = round(TILE_UM / TISSUE_MPP)
-# Less than this is dust.
-_MIN_TILE_TISSUE_SHARE = 0.02
 # A CPU is fastest while a batch's activations fit its cache.
 _BATCH_SIZES = {"cpu": 2, "mps": 16, "cuda": 128}
 
 
 class Embedder:
-    """Takes the network over. `exact` runs it as it was trained, in float32, as a reference."""
+    """Takes the networks over. `exact` runs them as they were trained, in float32."""
 
     def __init__(
-        self, network: EncoderNetwork, spec: EncoderSpec, device: torch.device, exact: bool = False
+        self,
+        network: EncoderNetwork,
+        inspector: Inspector,
+        spec: EncoderSpec,
+        device: torch.device,
+        exact: bool = False,
     ) -> None:
         self.spec = spec
         self.device = device
         self.batch_size = _BATCH_SIZES[device.type]
         self._dtype = torch.float32 if exact else fast_dtype(device)
-        self._network = network.eval()
+        self._network, self._inspector = network.eval(), inspector.eval()
         if not exact:
             fuse_for_inference(self._network, device)
         self._network.to(device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._inspector.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         mean, std = torch.tensor([spec.mean, spec.std], device=device)[..., None, None]
-        self._cell_shape: torch.Size | None = None
+        self._no_output: Tensor | None = None
         self._gain, self._offset = 1 / (255 * std), -mean / std
 
     @torch.inference_mode()
@@ -50,47 +60,72 @@ class Embedder:
                 self.batch_size //= 2
 
     @property
+    def wanted_px(self) -> int:
+        """The side at which tiles have all the detail that is used."""
+        return max(self.spec.input_px, INSPECTED_PX)
+
+    @property
     def feature_count(self) -> int:
         blank = torch.zeros(1, 3, self.spec.input_px, self.spec.input_px, dtype=torch.uint8)
         return int(self(blank).features.shape[-1])
 
     def _batch(self, tiles: Tensor) -> Embedding:
         count = len(tiles)
-        # The CPU resizes uint8 directly and fast; CUDA is faster still, on floats.
-        if self.device.type != "cuda":
-            tiles = self._resized(tiles)
-        tiles = tiles.to(self.device)
-        # cuDNN plans anew for each batch size, which takes longer than the padding does.
-        if self.device.type == "cuda" and count < self.batch_size:
+        if self.device.type == "cuda":
+            tiles = tiles.to(self.device)
+            # cuDNN plans anew for each batch size, which takes longer than the padding does.
             tiles = torch.cat([tiles, tiles[:1].expand(self.batch_size - count, -1, -1, -1)])
-        features, tissue = self._embed(tiles)
-        return Embedding(features[:count].cpu().numpy(), tissue[:count].cpu().numpy())
+        return self._finished(*(each[:count].cpu().numpy() for each in self._embed(tiles)))
 
-    def _embed(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
-        rgb = self._resized(tiles.float()).clamp_(0, 255)
-        tissue = tissue_mask(functional.adaptive_avg_pool2d(rgb, _TISSUE_PX).contiguous()).float()
-        tissue *= tissue.mean((1, 2), keepdim=True) >= _MIN_TILE_TISSUE_SHARE
-        cell_tissue = functional.adaptive_avg_pool2d(tissue, CELLS_PER_TILE)
+    def _embed(self, tiles: Tensor) -> tuple[Tensor, ...]:
+        rgb = self._on_device(tiles, self.spec.input_px)
+        is_same = self.spec.input_px == INSPECTED_PX
+        maps = self._inspector(rgb if is_same else self._on_device(tiles, INSPECTED_PX))
+        coarse = halved(rgb) if is_same else functional.adaptive_avg_pool2d(rgb, _TISSUE_PX)
+        readable, *found = inspection.inspect(maps, coarse, self.spec)
         # On a GPU, skipping glass would cost more in new batch shapes than it saves.
-        if self.device.type != "cpu":
-            return self._features(rgb, tissue), cell_tissue
-        has_tissue = cell_tissue.any((1, 2))
+        if self.device.type != "cpu" or (is_due := readable.any((1, 2))).all():
+            return self._output(rgb, readable), *found
         # Not every network takes an empty batch, so the shape is learned from a tile.
-        has_tissue[0] |= self._cell_shape is None
-        if not has_tissue.any():
-            return rgb.new_zeros(len(tiles), *self._cell_shape or ()), cell_tissue
-        found = self._features(rgb[has_tissue], tissue[has_tissue])
-        self._cell_shape = found.shape[1:]
-        features = found.new_zeros(len(tiles), *found.shape[1:])
-        features[has_tissue] = found
-        return features, cell_tissue
+        if self._no_output is None:
+            self._no_output = torch.zeros_like(self._output(rgb[:1], readable[:1]))
+        output = torch.cat([self._no_output] * len(tiles))
+        if is_due.any():
+            output[is_due] = self._output(rgb[is_due], readable[is_due])
+        return output, *found
 
-    def _features(self, rgb: Tensor, tissue: Tensor) -> Tensor:
+    def _output(self, rgb: Tensor, readable: Tensor) -> Tensor:
         normalized = torch.addcmul(self._offset, rgb, self._gain)
         output = self._network(normalized.to(self._dtype, memory_format=torch.channels_last))
-        return self._network.features(output, tissue)
+        return self._network.finish(output, readable)
 
-    def _resized(self, tiles: Tensor) -> Tensor:
-        if tiles.shape[-1] == self.spec.input_px:
-            return tiles
-        return functional.interpolate(tiles, self.spec.input_px, mode="bicubic", antialias=True)
+    def _finished(
+        self,
+        output: np.ndarray,
+        tissue: NDArray[np.float32],
+        flaws: NDArray[np.uint8],
+        *of_tiles: NDArray[np.float32],
+    ) -> Embedding:
+        other_stain, size_evidence = of_tiles
+        points = np.zeros((len(output), 0, 0), np.int16)
+        tallies = np.zeros((len(output), SQUARES_PER_TILE, SQUARES_PER_TILE, 0), np.float32)
+        if self.spec.kind == "nuclei":
+            points = output
+            by_square(points)[(flaws > 0) | (tissue == 0)] = 0
+            tallies = tally(by_square(points))
+            # As the points have it, so that a square has the same tissue whole and cut.
+            tissue = np.where(flaws > 0, tissue, tallies[..., Tally.TISSUE])
+        elif self.spec.kind == "cells":
+            tallies = output
+        else:
+            flaws = inspection.spread_flaws(flaws, tissue, output.shape[1], self.spec.inspection)
+        features = square_features(tallies, self.spec.counting) if tallies.size else output
+        return Embedding(features, tissue, flaws, other_stain, size_evidence, tallies, points)
+
+    def _on_device(self, tiles: Tensor, side_px: int) -> Tensor:
+        # The CPU resizes uint8 directly and fast; CUDA is faster still, on floats.
+        if self.device.type == "cuda":
+            tiles = tiles.float()
+        if tiles.shape[-1] != side_px:
+            tiles = functional.interpolate(tiles, side_px, mode="bicubic", antialias=True)
+        return tiles.to(self.device).contiguous().float().clamp_(0, 255)

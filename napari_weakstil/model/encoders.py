@@ -3,35 +3,43 @@
 import hashlib
 import json
 import textwrap
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 
 from napari_weakstil.errors import ModelError
+from napari_weakstil.model.catalog import BUNDLED_MODELS
 from napari_weakstil.model.embedder import Embedder
+from napari_weakstil.model.inspector import Inspector
 from napari_weakstil.model.networks import build_network
-from napari_weakstil.model.spec import EncoderSpec
+from napari_weakstil.model.spec import DEFAULT_MODEL, EncoderSpec
 
-_HASHED_FIELDS = (
-    "kind", "architecture", "stages", "input_px", "mean", "std", "split", "config",
-    "joins_patch_mean", "is_steadied",
-)  # fmt: skip
 _SHOWN_CAUSE_CHARACTERS = 160
+
+
+@cache
+def bundled_inspector() -> dict[str, Tensor]:
+    return tensors_under("inspector.", load_file(BUNDLED_MODELS[DEFAULT_MODEL]))
 
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
     spec: EncoderSpec
     weights: dict[str, Tensor] = field(repr=False)
+    inspector: dict[str, Tensor] = field(default_factory=bundled_inspector, repr=False)
+    """The weights of the network that finds what cannot be read."""
     _embedders: dict[torch.device, Embedder] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def sha256(self) -> str:
-        """Covers the weights and the preprocessing."""
-        preprocessing = [getattr(self.spec, name) for name in _HASHED_FIELDS]
-        return tensors_sha256(json.dumps(preprocessing), self.weights)
+        """Covers both networks' weights and every number in the spec."""
+        decisive = asdict(self.spec) | {"name": "", "licence": ""}
+        # A number that is stored as 4 comes back as 4.0.
+        context = json.dumps(json.loads(json.dumps(decisive), parse_int=float), sort_keys=True)
+        return tensors_sha256(tensors_sha256(context, self.inspector), self.weights)
 
     def embedder(self, device: torch.device) -> Embedder:
         if device not in self._embedders:
@@ -40,15 +48,20 @@ class Encoder:
 
     def build_embedder(self, device: torch.device, exact: bool = False) -> Embedder:
         try:
-            network = build_network(self.spec)
+            network, inspector = build_network(self.spec), Inspector()
             network.load_strictly(self.weights)
+            inspector.load_state_dict(self.inspector, strict=True)
         except (RuntimeError, LookupError, TypeError, ValueError, AssertionError) as error:
             cause = textwrap.shorten(str(error), _SHOWN_CAUSE_CHARACTERS)
             raise ModelError(
                 f"The weights of encoder '{self.spec.name}' do not fit {self.spec.architecture} "
                 f"({cause}). Check that it is the right file."
             ) from error
-        return Embedder(network, self.spec, device, exact)
+        return Embedder(network, inspector, self.spec, device, exact)
+
+
+def tensors_under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
 
 
 def tensors_sha256(context: str, tensors: dict[str, Tensor]) -> str:

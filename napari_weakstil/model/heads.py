@@ -1,12 +1,12 @@
-"""Heads give each cell a score and a weight."""
+"""Heads give each square a score and a weight."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-from napari_weakstil.model.cell_features import CellFeature
 from napari_weakstil.model.spec import HeadKind
+from napari_weakstil.model.square_features import SquareFeature
 
 Layer = Callable[[int, int], nn.Module]
 """Makes a linear layer. Fitting passes one that holds many copies side by side."""
@@ -77,12 +77,12 @@ class GatedTilmil(Head):
 
 
 class StromaTilmil(Head):
-    """Gated by the stroma share that a `cells` encoder measures."""
+    """Gated by the stroma share that an encoder that counts nuclei measures."""
 
     kind = HeadKind.STROMA
 
     def _weights(self, features: Tensor) -> Tensor:
-        return features[..., CellFeature.LOGIT_STROMA_SHARE].sigmoid()
+        return features[..., SquareFeature.LOGIT_STROMA_SHARE].sigmoid()
 
 
 class Ectil(Head):

@@ -1,4 +1,4 @@
-"""Encoder networks. Each maps tiles to a (tiles, g, g, features) grid."""
+"""Encoder networks, one for each kind of `EncoderSpec`."""
 
 import json
 
@@ -7,17 +7,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_weakstil.errors import ModelError
-from napari_weakstil.model.cell_features import cell_features
-from napari_weakstil.model.spec import EncoderSpec
+from napari_weakstil.model.marking import MAP_COUNT, marked_points
+from napari_weakstil.model.spec import SQUARES_PER_TILE, EncoderSpec
 from napari_weakstil.model.steadying import excite_by_tissue, low_pass, stained_pixels_of
 from napari_weakstil.model.triton_guard import load_triton_apart
 
-_DECODER_WIDTH = 64
+_DECODER_WIDTH, _FINE_WIDTH = 64, 32
 _TASK_LAYERS = ("classifier.", "decoder.", "pooler.")
 
 
 class EncoderNetwork(nn.Module):
-    """`forward` may run in reduced precision; `features` finishes its output in float32."""
+    """`forward` may run in reduced precision; `finish` works in float32."""
 
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__()
@@ -28,8 +28,8 @@ class EncoderNetwork(nn.Module):
     def load_strictly(self, weights: dict[str, Tensor]) -> None:
         self.load_state_dict(weights, strict=True)
 
-    def features(self, output: Tensor, tissue: Tensor) -> Tensor:
-        """`tissue` is the (tiles, height, width) tissue mask, as floats."""
+    def finish(self, output: Tensor, tissue: Tensor) -> Tensor:
+        """Return (tiles, g, g, features). `tissue` is a float mask of what is readable."""
         return output.float().unflatten(0, (-1, self.spec.split, self.spec.split))
 
     def _parts(self, pixels: Tensor) -> Tensor:
@@ -53,14 +53,25 @@ class StagedNetwork(EncoderNetwork):
         # timm's EfficientNets keep and run the stages after the last one used.
         if isinstance(self.trunk, EfficientNetFeatures):
             del self.trunk.blocks[self.trunk.feature_info.get("stage")[-1] :]
-        if spec.is_steadied:
-            excite_by_tissue(self.trunk)
+        if spec.steadying:
+            excite_by_tissue(self.trunk, spec.steadying)
+        else:
+            _remove_excitation(self.trunk)
 
     def _stages(self, pixels: Tensor) -> list[Tensor]:
-        if not self.spec.is_steadied:
+        if not (rule := self.spec.steadying):
             return list(self.trunk(pixels))
-        with stained_pixels_of(pixels, self.spec):
-            return list(self.trunk(low_pass(pixels, softens_brightness=not self.training)))
+        with stained_pixels_of(pixels, self.spec, rule):
+            return list(self.trunk(low_pass(pixels, rule)))
+
+
+def _remove_excitation(trunk: nn.Module) -> None:
+    """It averages the whole tile, so tissue far away would change a nucleus's class."""
+    from timm.models._efficientnet_blocks import SqueezeExcite
+
+    for name, module in list(trunk.named_modules()):
+        if isinstance(module, SqueezeExcite):
+            trunk.set_submodule(name, nn.Identity())
 
 
 class PooledNetwork(StagedNetwork):
@@ -70,27 +81,65 @@ class PooledNetwork(StagedNetwork):
         return self._stages(pixels)[-1].mean((2, 3), dtype=torch.float32)
 
 
-class CellNetwork(StagedNetwork):
-    """Maps three nucleus counts (as logs) and three tissue classes (as logits)."""
+class NucleusNetwork(StagedNetwork):
+    """Gives the maps of `marking`, at the resolution of its first stage."""
 
     def __init__(self, spec: EncoderSpec, pretrained: bool = False) -> None:
         super().__init__(spec, pretrained)
+        finest, *widths = self.trunk.feature_info.channels()  # type: ignore[union-attr, operator]
+        self.laterals = nn.ModuleList(nn.Conv2d(width, _DECODER_WIDTH, 1) for width in widths)
+        self.context = nn.Conv2d(_DECODER_WIDTH, _FINE_WIDTH, 3, padding=1)
+        self.detail = nn.Conv2d(finest, _FINE_WIDTH, 1)
+        self.blend = nn.Conv2d(_FINE_WIDTH, _FINE_WIDTH, 3, padding=1)
+        self.output = nn.Conv2d(_FINE_WIDTH, MAP_COUNT, 1)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        finest, *stages = self._stages(pixels)
+        context = self.context(_merged(self.laterals, stages).relu_())
+        joined = self.detail(finest) + _enlarged(context, finest)
+        maps: Tensor = self.output(self.blend(joined.relu_()).relu_())
+        return maps
+
+    def finish(self, output: Tensor, tissue: Tensor) -> Tensor:
+        """Return `points`."""
+        is_tissue = functional.adaptive_avg_pool2d(tissue, output.shape[-1]) >= 0.5
+        return marked_points(output, is_tissue, self.spec.marking)
+
+
+class CellNetwork(StagedNetwork):
+    """Maps three nucleus counts (as logs), then background, tumor and stroma (as logits)."""
+
+    def __init__(self, spec: EncoderSpec) -> None:
+        super().__init__(spec)
         widths = self.trunk.feature_info.channels()  # type: ignore[union-attr, operator]
         self.laterals = nn.ModuleList(nn.Conv2d(width, _DECODER_WIDTH, 1) for width in widths)
         self.output = nn.Conv2d(_DECODER_WIDTH, 6, 1)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        stages = self._stages(pixels)
-        merged = self.laterals[0](stages[0])
-        for lateral, stage in zip(self.laterals[1:], stages[1:], strict=True):
-            merged = merged + functional.interpolate(
-                lateral(stage), merged.shape[2:], mode="bilinear"
-            )
-        maps: Tensor = self.output(merged.relu())
+        maps: Tensor = self.output(_merged(self.laterals, self._stages(pixels)).relu())
         return maps
 
-    def features(self, output: Tensor, tissue: Tensor) -> Tensor:
-        return cell_features(output.float(), tissue)
+    def finish(self, output: Tensor, tissue: Tensor) -> Tensor:
+        """Return (tiles, 8, 8, `Tally`)."""
+        maps = output.float()
+        tissue = functional.adaptive_avg_pool2d(tissue[:, None], maps.shape[-1])
+        counts = maps[:, :3].exp() * (tissue > 0)
+        if damping := self.spec.damping:
+            counts[:, 0] *= damping.gain * counts[:, 0] / (counts[:, 0] + damping.trace_count)
+        stroma = torch.minimum(maps[:, 3:].softmax(1)[:, 2:], tissue)
+        stromal = counts[:, :1] * maps[:, 4:].softmax(1)[:, 1:]
+        side = maps.shape[-1] // SQUARES_PER_TILE
+        tallies = torch.cat([tissue / side**2, stroma / side**2, stromal, stromal, counts], 1)
+        return functional.avg_pool2d(tallies, side, divisor_override=1).permute(0, 2, 3, 1)
+
+
+def _merged(laterals: nn.ModuleList, stages: list[Tensor]) -> Tensor:
+    merged, *coarser = (lateral(stage) for lateral, stage in zip(laterals, stages, strict=True))
+    return sum((_enlarged(each, merged) for each in coarser), merged)
+
+
+def _enlarged(maps: Tensor, like: Tensor) -> Tensor:
+    return functional.interpolate(maps, like.shape[2:], mode="bilinear")
 
 
 class TimmNetwork(EncoderNetwork):
@@ -152,6 +201,7 @@ class TransformersNetwork(EncoderNetwork):
 
 
 _NETWORKS: dict[str, type[EncoderNetwork]] = {
+    "nuclei": NucleusNetwork,
     "cells": CellNetwork,
     "pooled": PooledNetwork,
     "timm": TimmNetwork,

@@ -1,9 +1,19 @@
 """What a model file says about itself. Imports no torch, so that listing models is quick."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
+
+from napari_weakstil.model.rules import (
+    CountRule,
+    Damping,
+    InspectionRule,
+    Limits,
+    MarkRule,
+    Steadying,
+)
+from napari_weakstil.slide.tissue_rule import TissueRule
 
 DEFAULT_MODEL = "m2c-stroma"
 
@@ -14,8 +24,8 @@ PAPER_TILE_PX = 512
 PAPER_MAX_MPP = 0.6
 """The coarsest scan that passes for the paper's 0.5 µm/px."""
 
-CELLS_PER_TILE = 8
-"""Tissue and bed are measured on this grid of 32 µm cells, whatever the encoder's own grid."""
+SQUARES_PER_TILE = 8
+"""Tissue and bed are measured on this grid of 32 µm squares, whatever the encoder's own grid."""
 
 LYMPHOCYTE_AREA_UM2 = 50.2
 """From equation 1 of the paper."""
@@ -45,10 +55,11 @@ class EncoderSpec:
     """An encoder's architecture and preprocessing."""
 
     name: str
-    kind: Literal["cells", "pooled", "timm", "transformers"]
-    """`cells` counts nuclei in each cell; `pooled` averages the last stage over the tile.
+    kind: Literal["nuclei", "cells", "pooled", "timm", "transformers"]
+    """`nuclei` marks each nucleus, and `cells` only maps their density.
 
-    The others are whole models of those libraries, with their own pooling.
+    `pooled` averages the last stage over the tile. The others are whole models of those
+    libraries, with their own pooling.
     """
     architecture: str
     """A name in the library's own registry."""
@@ -66,9 +77,21 @@ class EncoderSpec:
     """JSON: timm's model arguments, or the configuration of transformers."""
     joins_patch_mean: bool = False
     """For transformers: the mean patch token is appended to the class token."""
-    is_steadied: bool = False
-    """For `cells` and `pooled`: see `steadying`."""
     licence: str = ""
+    tissue: TissueRule = field(default_factory=TissueRule)
+    inspection: InspectionRule = field(default_factory=InspectionRule)
+    limits: Limits = field(default_factory=Limits)
+    counting: CountRule = field(default_factory=CountRule)
+    marking: MarkRule = field(default_factory=MarkRule)
+    damping: Damping | None = None
+    steadying: Steadying | None = None
+    cut_fading: float = 0
+    """A square fades by this power of its share that is not excluded."""
+
+    @property
+    def counts_nuclei(self) -> bool:
+        """If so, its features are those of `SquareFeature`."""
+        return self.kind in ("nuclei", "cells")
 
     def __post_init__(self) -> None:
         # timm would take "hf-hub:..." or "local-dir:..." as a place to load from.

@@ -16,6 +16,7 @@ class Lesson:
     answer_percent: float
     paper_model: Path | None = None
     """The model for the paper's method, where that is not the one in use."""
+    remedy_model: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def _dilution() -> Case:
     lesson = Lesson(
         "Dilution",
         "sTIL% is a share of the stroma alone. The paper averages all tiles, so solid tumor, "
-        "which scores near zero, drags the mean down. The remedy weighs each cell by its stroma.",
+        "which scores near zero, drags the mean down. The remedy weighs each square by its stroma.",
         true_percent(load_model(), scenes.INFLAMED_PER_MM2),
     )
     return Case(slide, _oval_bed(slide, 0.88), _uniform_caption(scenes.INFLAMED_PER_MM2), lesson)
@@ -54,16 +54,21 @@ def _dilution() -> Case:
 def _edge_tiles() -> Case:
     slide = _slide("synthetic-edge-tiles", lambda: paint(scenes.needle_cores(), seed=0))
     bundled = load_model()
-    teaching_model = _folder() / f"teaching-tilmil-{bundled.sha256[:12]}.safetensors"
-    if not teaching_model.exists():
-        save_model(fit_teaching_model(bundled), teaching_model)
+    paper, remedy = (
+        _folder() / f"teaching-{name}-{bundled.sha256[:12]}.safetensors"
+        for name in ("tilmil", "tilmil-with-glass")
+    )
+    for path in (paper, remedy):
+        if not path.exists():
+            save_model(fit_teaching_model(bundled, with_glass=path == remedy), path)
     lesson = Lesson(
         "Edge tiles",
         "Like the paper's, this plain TILMIL head was fitted only on tiles full of tissue. It has "
         "to guess at a tile that is part glass, and the guess counts as a whole tile. The remedy "
-        "measures the glass and gives it no weight.",
+        "is the same head fitted on edge tiles too, with glass given no weight.",
         true_percent(bundled, scenes.QUIET_PER_MM2),
-        teaching_model,
+        paper,
+        remedy,
     )
     return Case(slide, _oval_bed(slide, 0.98), _uniform_caption(scenes.QUIET_PER_MM2), lesson)
 

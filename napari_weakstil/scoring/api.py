@@ -31,8 +31,9 @@ def score_slide(
     device: str = "auto",
     on_progress: Callable[[Progress], object] | None = None,
 ) -> SlideScore:
-    """Score `bed` on `slide`, or raise a `WeakstilError` that says why not.
+    """Score `bed` on `slide`, or raise a `WeakstilError` that says why it cannot be examined.
 
+    Tissue that is not assessable raises nothing: `stil_percent` is None and `reason` says why.
     `bed` is an outline file, a `TumorBed` or `WHOLE_TISSUE`. `mpp` replaces the slide's own
     pixel size. `on_progress` may raise to stop the run; finished tiles stay in the cache.
     """
@@ -64,6 +65,6 @@ def embed_slide(
 ) -> EmbedSummary:
     """Fill the feature cache for a bed."""
     pipeline = Pipeline(slide, encoder, device)
-    tiles = TileSelector(slide).select(bed).tiles
+    tiles = TileSelector(slide, encoder.spec).select(bed).tiles
     _, embedded, unreadable = pipeline.fill_cache(tiles, on_progress)
     return EmbedSummary(len(tiles), embedded, unreadable)

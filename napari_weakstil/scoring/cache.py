@@ -5,29 +5,27 @@ and never changed, so a killed process leaves no half segment and several can sh
 """
 
 import hashlib
-import math
 import os
 import shutil
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import zarr
-from zarr.codecs import Crc32cCodec
+from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from napari_weakstil.errors import StorageError
 from napari_weakstil.model.embedding import Embedding
 from napari_weakstil.model.encoders import Encoder
-from napari_weakstil.model.spec import CELLS_PER_TILE
 from napari_weakstil.scoring.cache_space import features_folder, make_room
 from napari_weakstil.scoring.grid import TileGrid, Tiles
 from napari_weakstil.slide.base import Slide
 
-CACHE_VERSION = 1
-"""Raise it with any change to the layout, to reading, to the tissue rule or to the features."""
+CACHE_VERSION = 2
+"""Raise it with any change to the layout, to reading, or to the code that makes an `Embedding`."""
 
-_TISSUE_COLUMNS = CELLS_PER_TILE**2
 _MAX_SEGMENTS = 16
 
 
@@ -55,19 +53,23 @@ class FeatureCache:
         return tiles, embedding
 
     def add(self, tiles: Tiles, embedding: Embedding) -> None:
-        columns = [part.reshape(len(tiles), -1) for part in (embedding.tissue, embedding.features)]
-        rows = np.hstack(columns)
-        partial = self.folder / f"{uuid.uuid4().hex}-{rows.nbytes}.partial"
+        # Numbered from 1, since a missing chunk reads as zeros.
+        arrays = {"number": tiles + 1} | embedding.arrays
+        layout = [(name, each.dtype.str, each.shape[1:]) for name, each in arrays.items()]
+        records = np.rec.fromarrays(list(arrays.values()), layout, len(tiles))
+        rows = np.asarray(records).view(np.uint8).reshape(len(tiles), -1)
+        name = uuid.uuid4().hex
+        partial = self.folder / f"{name}-{rows.nbytes}.partial"
         try:
             zarr.create_array(
                 partial,
                 data=rows,
                 chunks=rows.shape,
-                compressors=Crc32cCodec(),
-                fill_value=math.nan,
-                attributes={"tiles": tiles.tolist(), "cells": list(embedding.features.shape[1:])},
+                compressors=[ZstdCodec(level=1), Crc32cCodec()],
+                attributes={"layout": layout},
             )
-            partial.rename(partial.with_suffix(".zarr"))
+            size_bytes = sum(path.stat().st_size for path in partial.rglob("*") if path.is_file())
+            partial.rename(self.folder / f"{name}-{size_bytes}.zarr")
         except OSError as error:
             shutil.rmtree(partial, ignore_errors=True)
             raise StorageError(
@@ -82,14 +84,12 @@ class FeatureCache:
 def _read_segment(path: Path) -> tuple[Tiles, Embedding] | None:
     try:
         array = zarr.open_array(path, mode="r", zarr_format=3)
-        rows, tiles = np.asarray(array[:], np.float32), np.array(array.attrs["tiles"], np.intp)
-        # A missing chunk reads as NaN.
-        if np.isfinite(rows).all():
-            tissue, features = np.hsplit(rows, [_TISSUE_COLUMNS])
-            return tiles, Embedding(
-                features.reshape(len(tiles), *array.attrs["cells"]),  # type: ignore[misc]
-                tissue.reshape(len(tiles), CELLS_PER_TILE, CELLS_PER_TILE),
-            )
+        stored: Any = array.attrs["layout"]
+        layout = [(name, kind, tuple(shape)) for name, kind, shape in stored]
+        records = np.asarray(array[:]).view(layout)[:, 0]
+        numbers, *arrays = (np.ascontiguousarray(records[name]) for name, *_ in layout)
+        if numbers.all():
+            return numbers - 1, Embedding(*arrays)
     except (OSError, ValueError, LookupError, TypeError):
         pass
     shutil.rmtree(path, ignore_errors=True)

@@ -10,30 +10,40 @@ from pathlib import Path
 from typing import Any
 
 from napari_weakstil.bed.formats.qupath import write_bed, write_features
-from napari_weakstil.scoring.score import DEFAULT_CUTOFF_PERCENT, SlideScore
+from napari_weakstil.errors import ModelError
+from napari_weakstil.model.file import Model
+from napari_weakstil.scoring.nuclei_files import write_nuclei
+from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.scoring.scorer import Scorer
+from napari_weakstil.scoring.verdict import DEFAULT_CUTOFF_PERCENT, has_too_little_stroma
 from napari_weakstil.storage import APP_NAME, write_bytes, write_text, writing
 
-RESULT_FORMAT_VERSION = 1
+RESULT_FORMAT_VERSION = 2
 
 
 def result_fields(
     score: SlideScore, cutoff_percent: float = DEFAULT_CUTOFF_PERCENT
 ) -> dict[str, Any]:
-    grid = score.tile_map.grid
+    grid, verdict = score.tile_map.grid, score.verdict(cutoff_percent)
+    left_out_mm2 = score.findings.left_out.areas_mm2
     return {
         "format_version": RESULT_FORMAT_VERSION,
         "slide": str(score.slide.path),
         "stil_percent": score.stil_percent,
-        "category": score.category(cutoff_percent),
+        "category": verdict.category,
+        "verdict": verdict.words,
+        "reason": verdict.reason,
         "cutoff_percent": cutoff_percent,
-        "near_cutoff": score.is_near(cutoff_percent),
-        "too_little_stroma": score.has_too_little_stroma,
+        "near_cutoff": verdict.is_borderline,
+        "too_little_stroma": has_too_little_stroma(score.findings),
         "notes": score.notes(cutoff_percent),
         "tile_mean_percent": score.tile_mean_percent,
         "without_edge_tiles_percent": score.without_edge_tiles_percent,
         "detectil_percent": score.detectil_percent,
         "stroma_percent": score.stroma_percent,
+        "lymphocytes_per_mm2": score.lymphocytes_per_mm2,
+        "unassessable_percent": score.unassessable_percent,
+        "unassessable_mm2": {flaw.words: mm2 for flaw, mm2 in left_out_mm2.items()},
         "tiles": score.tiles,
         "edge_tiles": score.edge_tiles,
         "unreadable_tiles": score.unreadable_tiles,
@@ -93,12 +103,16 @@ def write_results(
     cutoff_percent: float = DEFAULT_CUTOFF_PERCENT,
     reader: dict[str, str] | None = None,
     has_namesake: bool = False,
+    *,
+    nuclei: bool = False,
 ) -> Path:
     """Write a slide's result files into `folder`, and return the path of the report.
 
     `reader` holds a reader's findings for the report, by label. `has_namesake` says that another
-    slide of this name may be written at the same time.
+    slide of this name may be written at the same time. With `nuclei`, those are listed too.
     """
+    if nuclei:
+        require_marks(score.model)
     # Plotting takes a while to import, and most runs write no picture.
     from napari_weakstil.scoring.figure import heatmap_png
     from napari_weakstil.scoring.report import write_report
@@ -115,11 +129,26 @@ def write_results(
     write_bytes(Path(f"{stem}.heatmap.png"), picture)
     if not score.bed.whole_tissue:
         write_bed(score.bed, f"{stem}.scored.geojson", score.slide)
+    listed = Path(f"{stem}.nuclei.csv"), Path(f"{stem}.nuclei.geojson")
+    # Those of an earlier run must not stay beside this score.
+    if score.marks and (nuclei or any(path.exists() for path in listed)):
+        write_nuclei(score.marks, *listed, score.slide)
+    else:
+        for path in listed:
+            path.unlink(missing_ok=True)
     report = Path(f"{stem}.report.html")
     write_report(report, score, fields, picture, effects, reader or {})
     fields["exclusions"] = [asdict(effect) for effect in effects]
     write_text(Path(f"{stem}.score.json"), json.dumps(fields, indent=2))
     return report
+
+
+def require_marks(model: Model) -> None:
+    if model.encoder.spec.kind != "nuclei":
+        raise ModelError(
+            f"The model {model.card.name} marks no nuclei. Use the bundled model, or one trained "
+            "on its encoder."
+        )
 
 
 def _free_stem(score: SlideScore, folder: Path, has_namesake: bool) -> Path:

@@ -8,22 +8,23 @@ import torch
 from numpy.typing import NDArray
 
 from napari_weakstil.bed.tumor_bed import TumorBed
-from napari_weakstil.model.cell_features import CELL_AREA_UM2, lymphocyte_counts
-from napari_weakstil.model.embedding import Embedding
+from napari_weakstil.errors import SlideError
 from napari_weakstil.model.encoders import Encoder
-from napari_weakstil.model.spec import CELLS_PER_TILE, LYMPHOCYTE_AREA_UM2
+from napari_weakstil.model.spec import SQUARES_PER_TILE
 from napari_weakstil.scoring.pipeline import Pipeline
-from napari_weakstil.scoring.scorer import require_scorable
+from napari_weakstil.scoring.scorer import with_tissue
 from napari_weakstil.scoring.selection import TileSelector
+from napari_weakstil.scoring.square_table import SquareTable
+from napari_weakstil.scoring.verdict import why_not_assessable
 from napari_weakstil.slide.base import Slide
 
 
 @dataclass(frozen=True)
 class BedFeatures:
     features: NDArray[np.float32]
-    """(tiles, the encoder's cells, features), for tiles with tissue in the bed."""
+    """(tiles, the encoder's parts of a tile, features), for tiles with readable tissue."""
     counted: NDArray[np.float32]
-    """(tiles, the encoder's cells)"""
+    """(tiles, parts)"""
     detectil_percent: float | None
 
 
@@ -34,28 +35,20 @@ def bed_features(
     device: torch.device,
     on_progress: Callable[[int, int], object],
 ) -> BedFeatures:
+    """A bed that would get no score raises, so that no head learns from it."""
     pipeline = Pipeline(slide, encoder, device)
-    selection = TileSelector(slide).select(bed)
+    selection = TileSelector(slide, encoder.spec).select(bed)
     parts, _, unreadable = pipeline.fill_cache(selection.tiles, on_progress)
-    if not parts:
-        require_scorable(slide, bed, 0, 0)
-    _, in_bed, stored = np.intersect1d(
-        selection.tiles, np.concatenate([tiles for tiles, _ in parts]), return_indices=True
-    )
-    embedding = Embedding.joined([embedding for _, embedding in parts]).at(stored)
-    counted_share = selection.counted_share[in_bed]
-    counted = embedding.tissue * counted_share
-    kept = counted.any((1, 2))
-    require_scorable(slide, bed, int(kept.sum()), unreadable)
-
-    detectil_percent = None
-    if encoder.spec.kind == "cells":
-        lymphocytes_um2 = (lymphocyte_counts(embedding) * counted_share).sum() * LYMPHOCYTE_AREA_UM2
-        detectil_percent = float(100 * lymphocytes_um2 / (counted.sum() * CELL_AREA_UM2))
-    side, _, width = embedding.features.shape[1:]
-    step = CELLS_PER_TILE // side
+    table = SquareTable(encoder.spec, pipeline.grid, lambda features: features)
+    for part in parts:
+        table.add(*part)
+    found = with_tissue(table.in_bed(selection), slide, bed, unreadable)
+    if reason := why_not_assessable(found.findings):
+        raise SlideError(f"{slide.path.name} is not assessable. {reason}")
+    side, _, width = found.values.shape[1:]
+    step = SQUARES_PER_TILE // side
     return BedFeatures(
-        embedding.features[kept].reshape(-1, side**2, width),
-        counted[kept].reshape(-1, side, step, side, step).mean((2, 4)).reshape(-1, side**2),
-        detectil_percent,
+        found.values.reshape(-1, side**2, width),
+        found.counted.reshape(-1, side, step, side, step).mean((2, 4)).reshape(-1, side**2),
+        found.findings.detectil_percent,
     )

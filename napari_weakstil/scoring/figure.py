@@ -1,16 +1,20 @@
 """The heatmap over an overview of the bed, with its outline, legend and scale bar."""
 
 import io
+from functools import partial
 
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from napari_weakstil.bed.formats.qupath import BED_RGB, EXCLUSION_RGB
 from napari_weakstil.bed.geometry import Area, polygons_of
-from napari_weakstil.scoring.heatmap import COLORMAP, LITTLE_STROMA_RGB, heatmap
+from napari_weakstil.scoring.heatmap import COLORMAP, LEFT_OUT_RGB, LITTLE_STROMA_RGB, heatmap
 from napari_weakstil.scoring.score import SlideScore
+from napari_weakstil.scoring.verdict import left_out_words
 from napari_weakstil.slide.overview import read_scaled
 
 _OVERVIEW_PX = 1000
@@ -20,7 +24,8 @@ def heatmap_png(score: SlideScore) -> bytes:
     """Axes are in mm from the slide's corner. Only the pyramid is read, never the label."""
     grid = score.tile_map.grid
     mm_per_px = np.array([1, grid.aspect]) * grid.mpp / 1000
-    corners = grid.corners_px(score.tile_map.tiles)
+    left_out = score.findings.left_out
+    corners = grid.corners_px(np.concatenate([score.tile_map.tiles, left_out.tiles]))
     start = np.maximum(corners.min(0) - grid.tile_size_px // 2, 0)
     end = np.minimum(corners.max(0) + grid.tile_size_px * 3 // 2, score.slide.size_px)
     downsample = max((end - start).max() / _OVERVIEW_PX, 1)
@@ -35,20 +40,21 @@ def heatmap_png(score: SlideScore) -> bytes:
     axes = figure.add_subplot(xlabel="mm", ylabel="mm")
     axes.imshow(overview, extent=view_mm)
     width_mm, height_mm = grid.tile_size_px * mm_per_px * (grid.columns, grid.rows)
-    colors = axes.imshow(
-        heatmap(score.tile_map),
-        COLORMAP.with_extremes(under=LITTLE_STROMA_RGB),
-        vmin=0, vmax=100, alpha=0.6, interpolation="nearest",
-        extent=(0, width_mm, height_mm, 0),
-    )  # fmt: skip
+    overlay = partial(axes.imshow, interpolation="nearest", extent=(0, width_mm, height_mm, 0))
+    scale = COLORMAP.with_extremes(under=LITTLE_STROMA_RGB)
+    colors = overlay(heatmap(score.tile_map), scale, vmin=0, vmax=100, alpha=0.6)
+    if left_out:
+        overlay(left_out.picture(), ListedColormap([LEFT_OUT_RGB]), alpha=0.6)
+        label = f"Left out: {left_out_words(score.findings)}"
+        axes.legend([Patch(color=LEFT_OUT_RGB, alpha=0.6)], [label], loc="lower right", fontsize=8)
     if not score.bed.whole_tissue:
         _outline(axes, score.bed.included, mm_per_px, BED_RGB)
     _outline(axes, score.bed.excluded, mm_per_px, EXCLUSION_RGB)
     axes.set(xlim=view_mm[:2], ylim=view_mm[2:])
     figure.colorbar(colors, extend="min", label="Tile sTIL% (gray: too little stroma)")
+    headline = "Not assessable" if score.reason else f"sTIL {score.stil_percent:.1f}%"
     axes.set_title(
-        f"{score.slide.path.name}\nsTIL {score.stil_percent:.1f}% · {score.model.card.name} · "
-        "for research only",
+        f"{score.slide.path.name}\n{headline} · {score.model.card.name} · for research only",
         parse_math=False,
     )
     file = io.BytesIO()

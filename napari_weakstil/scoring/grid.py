@@ -7,7 +7,7 @@ import shapely
 from numpy.typing import NDArray
 
 from napari_weakstil.errors import PixelSizeError
-from napari_weakstil.model.spec import CELLS_PER_TILE, TILE_UM
+from napari_weakstil.model.spec import SQUARES_PER_TILE, TILE_UM
 from napari_weakstil.slide.base import Slide
 
 Tiles = NDArray[np.intp]
@@ -47,8 +47,8 @@ class TileGrid:
         return np.array([self.tile_px, self.tile_height_px])
 
     @property
-    def cell_size_px(self) -> NDArray[np.float64]:
-        return self.tile_size_px / CELLS_PER_TILE
+    def square_size_px(self) -> NDArray[np.float64]:
+        return self.tile_size_px / SQUARES_PER_TILE
 
     @property
     def rows(self) -> int:
@@ -61,6 +61,9 @@ class TileGrid:
     def area_mm2(self, area_px: float) -> float:
         return area_px * (self.mpp / 1000) ** 2 * self.aspect
 
+    def squares_mm2(self, squares: float) -> float:
+        return self.area_mm2(float(squares * self.square_size_px.prod()))
+
     def corners_px(self, tiles: Tiles) -> NDArray[np.intp]:
         """One level-0 x, y a tile."""
         rows, columns = np.divmod(tiles, self.columns)
@@ -70,13 +73,13 @@ class TileGrid:
         corners = self.corners_px(tiles)
         return list(shapely.box(*corners.T, *(corners + self.tile_size_px).T))
 
-    def tile_of_cell(self, row: int, column: int) -> int:
-        return row // CELLS_PER_TILE * self.columns + column // CELLS_PER_TILE
+    def tile_of_square(self, row: int, column: int) -> int:
+        return row // SQUARES_PER_TILE * self.columns + column // SQUARES_PER_TILE
 
-    def paint(self, tiles: Tiles, cell_values: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Lay (tiles, 8, 8) values out as one picture of the slide's cells, NaN elsewhere."""
-        side = CELLS_PER_TILE
+    def paint(self, tiles: Tiles, square_values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Lay (tiles, 8, 8) values out as one picture of the slide's squares, NaN elsewhere."""
+        side = SQUARES_PER_TILE
         picture = np.full((self.rows, side, self.columns, side), np.nan, np.float32)
         rows, columns = np.divmod(tiles, self.columns)
-        picture[rows, :, columns] = cell_values
+        picture[rows, :, columns] = square_values
         return picture.reshape(self.rows * side, self.columns * side)

@@ -144,7 +144,7 @@ class Pipeline:
                 yield self._embed(list(islice(read_blocks, len(group))))
 
     def _new_reader(self) -> TileReader:
-        arguments = self.slide, self.grid.tile_px, self.encoder.spec.input_px
+        arguments = self.slide, self.grid.tile_px, self.encoder.embedder(self.device).wanted_px
         if not _decodes_on(self.device):
             return TileReader(*arguments)
         from napari_weakstil.slide.cuda_tiles import CudaTileReader

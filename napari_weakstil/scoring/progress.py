@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from napari_weakstil.scoring.findings import Findings
 from napari_weakstil.scoring.tile_map import TileMap
 
 _MIN_SAMPLES = 12
@@ -28,8 +29,10 @@ class Progress:
     total_tiles: int
     """Tiles to embed; those in the cache are not counted."""
     seconds_left: float | None
-    estimate: Estimate | None
-    tile_map: TileMap
+    estimate: Estimate | None = None
+    """Also None while the tiles so far would not be assessable."""
+    tile_map: TileMap | None = None
+    findings: Findings | None = None
 
 
 def estimate_score(

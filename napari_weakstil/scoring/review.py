@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_weakstil.scoring.score import MIN_STROMA_SHARE, SlideScore
+from napari_weakstil.scoring.score import SlideScore
+from napari_weakstil.scoring.tile_map import MIN_SHOWN_STROMA_SHARE
 from napari_weakstil.slide.base import Pixels
 from napari_weakstil.slide.overview import read_scaled
 
@@ -26,17 +27,18 @@ class ExclusionEffect:
     name: str
     area_mm2: float
     """Of the part that no other exclusion takes from the bed."""
-    points: float
-    """The score with this exclusion less the score without it."""
+    points: float | None
+    """The score with this exclusion less the score without it, if there are both."""
 
 
 def example_tiles(score: SlideScore, count: int, side_px: int) -> dict[str, list[ExampleTile]]:
     """The highest and lowest tiles that have stroma, and the highest edge tiles."""
     tile_map = score.tile_map
     descending = np.argsort(-tile_map.tile_percent, kind="stable")
-    is_telling = tile_map.tile_tissue >= _MIN_EXAMPLE_TISSUE_SHARE * tile_map.tile_tissue.max()
+    most_tissue = tile_map.tile_tissue.max(initial=0)
+    is_telling = tile_map.tile_tissue >= _MIN_EXAMPLE_TISSUE_SHARE * most_tissue
     if tile_map.weight_is_stroma:
-        is_telling &= tile_map.tile_weight >= MIN_STROMA_SHARE * tile_map.tile_tissue
+        is_telling &= tile_map.tile_weight >= MIN_SHOWN_STROMA_SHARE * tile_map.tile_tissue
     ranked = descending[is_telling[descending]]
     highest = ranked[: min(count, (len(ranked) + 1) // 2)]
     rows = {

@@ -1,109 +1,112 @@
-"""A finished score, and what a reader should know about it."""
+"""A finished run: the score, or why there is none, and what a reader should know about it."""
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from napari_weakstil.bed.tumor_bed import TumorBed
-from napari_weakstil.model.spec import LYMPHOCYTE_AREA_UM2
+from napari_weakstil.scoring import verdict
+from napari_weakstil.scoring.findings import Findings
+from napari_weakstil.scoring.nuclei import Marks
 from napari_weakstil.scoring.tile_map import TileMap
+from napari_weakstil.scoring.verdict import DEFAULT_CUTOFF_PERCENT, Category, Verdict
 from napari_weakstil.slide.base import Slide
 
 if TYPE_CHECKING:
     from napari_weakstil.model.file import Model
 
-DEFAULT_CUTOFF_PERCENT = 20.0
-
-MIN_STROMA_SHARE = 0.1
-# About eight of the 32 µm cells.
-_MIN_STROMA_MM2 = 0.008
 _DISAGREEMENT_POINTS = 5.0
 _MAX_SHARE_OUTSIDE = 0.1
 _MPP_TOLERANCE = 0.03
+_MIN_NOTED_LEFT_OUT_SHARE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class SlideScore:
+    """If the bed is not assessable, every figure that could pass for its score is None."""
+
     slide: Slide
     bed: TumorBed
     model: "Model"
     device: str
     tile_map: TileMap
-    stil_percent: float
-    """The headline: the score that the model was made to give."""
+    findings: Findings
+    marks: Marks | None
+    """None unless the encoder marks nuclei."""
     bed_area_mm2: float
     """After exclusions. For whole tissue, the area of the tissue."""
-    tissue_area_mm2: float
     unreadable_tiles: int
     embedded_tiles: int
     """Tiles that this run did not find in the cache."""
+
+    @cached_property
+    def reason(self) -> str | None:
+        """Why the bed is not assessable, and the remedy."""
+        return verdict.why_not_assessable(self.findings)
+
+    @cached_property
+    def stil_percent(self) -> float | None:
+        """The headline: the score that the model was made to give."""
+        return None if self.reason else self.tile_map.stil_percent()
+
+    @property
+    def tile_mean_percent(self) -> float | None:
+        """The paper's plain mean, in which every tile counts the same."""
+        return None if self.reason else float(self.tile_map.tile_percent.mean())
+
+    @property
+    def without_edge_tiles_percent(self) -> float | None:
+        return None if self.reason else self.tile_map.stil_percent(~self.tile_map.is_edge)
+
+    @property
+    def detectil_percent(self) -> float | None:
+        return None if self.reason else self.findings.detectil_percent
+
+    @property
+    def lymphocytes_per_mm2(self) -> float | None:
+        return None if self.reason else self.findings.lymphocytes_per_mm2
 
     @property
     def tiles(self) -> int:
         return len(self.tile_map)
 
     @property
-    def tile_mean_percent(self) -> float:
-        """The paper's plain mean, in which every tile counts the same."""
-        return float(self.tile_map.tile_percent.mean())
-
-    @property
     def edge_tiles(self) -> int:
         return int(self.tile_map.is_edge.sum())
 
     @property
-    def without_edge_tiles_percent(self) -> float | None:
-        return self.tile_map.stil_percent(~self.tile_map.is_edge)
+    def tissue_area_mm2(self) -> float:
+        """Readable or not."""
+        return self.findings.tissue_mm2
+
+    @property
+    def unassessable_percent(self) -> float:
+        return 100 * self.findings.left_out_share
 
     @property
     def stroma_percent(self) -> float | None:
-        """The share of the bed's tissue that is stroma, if the model knows."""
-        if not self.tile_map.weight_is_stroma:
-            return None
-        return float(100 * self.tile_map.tile_weight.sum() / self.tile_map.tile_tissue.sum())
+        """The share of the bed's readable tissue that is stroma, if the encoder knows."""
+        share = self.findings.stroma_share
+        return share and 100 * share
 
-    @property
-    def detectil_percent(self) -> float | None:
-        """Equation 1 of the paper, from the encoder's lymphocyte count, over the bed's tissue."""
-        if self.tile_map.lymphocytes is None:
-            return None
-        lymphocytes_mm2 = self.tile_map.lymphocytes.sum() * LYMPHOCYTE_AREA_UM2 / 1e6
-        return float(100 * lymphocytes_mm2 / self.tile_map.area_mm2(self.tile_map.tile_tissue))
-
-    @property
-    def has_too_little_stroma(self) -> bool:
-        if self.stroma_percent is None:
-            return False
-        share = self.stroma_percent / 100
-        return share < MIN_STROMA_SHARE or share * self.tissue_area_mm2 < _MIN_STROMA_MM2
-
-    def category(self, cutoff_percent: float = DEFAULT_CUTOFF_PERCENT) -> Literal["high", "low"]:
-        """High is strictly above the cut-off, on the score as it is shown: to one decimal."""
+    def verdict(self, cutoff_percent: float = DEFAULT_CUTOFF_PERCENT) -> Verdict:
         if not 0 <= cutoff_percent <= 100:
             raise ValueError(f"A cut-off is a percentage from 0 to 100, not {cutoff_percent}.")
-        return "high" if round(self.stil_percent, 1) > cutoff_percent else "low"
+        if self.stil_percent is None:
+            return Verdict("not assessable", cutoff_percent, reason=self.reason)
+        error_points = self.model.card.error_points or 0
+        return Verdict.of_score(self.stil_percent, cutoff_percent, error_points)
 
-    def is_near(self, cutoff_percent: float) -> bool:
-        error_points = self.model.card.error_points
-        return error_points is not None and abs(self.stil_percent - cutoff_percent) < error_points
+    def category(self, cutoff_percent: float = DEFAULT_CUTOFF_PERCENT) -> Category:
+        return self.verdict(cutoff_percent).category
 
     def notes(self, cutoff_percent: float = DEFAULT_CUTOFF_PERCENT) -> list[str]:
-        """Sentences that belong beside the score, wherever it is shown."""
-        notes = [self.model.card.caution] if self.model.card.caution else []
-        if self.has_too_little_stroma:
-            notes.append("Too little stroma to assess: do not rely on this score.")
-        elif self.is_near(cutoff_percent):
-            notes.append(
-                "Too near the cut-off to call: the model is typically "
-                f"{self.model.card.error_points:g} points from pathologists."
-            )
-        gap = self.tile_mean_percent - self.stil_percent
-        if abs(gap) >= _DISAGREEMENT_POINTS:
-            cause = "little stroma" if self.tile_map.weight_is_stroma else "little weight"
-            notes.append(
-                f"The plain tile mean is {abs(gap):.0f} points {'higher' if gap > 0 else 'lower'}: "
-                f"tiles with {cause} {'inflate' if gap > 0 else 'dilute'} it."
-            )
+        """Sentences that belong beside the verdict, wherever it is shown."""
+        notes = [self.reason] if self.reason else self._score_notes(cutoff_percent)
+        size_words = verdict.wrong_size_words(self.findings)
+        if self.findings.size_ratio != 1 and size_words not in notes:
+            notes.append(size_words)
         if (outside := 1 - self.bed.share_on_slide(*self.slide.size_px)) > _MAX_SHARE_OUTSIDE:
             notes.append(f"{outside:.0%} of the bed lies outside the slide. Is it this slide's?")
         file_mpp = self.slide.file_mpp
@@ -112,4 +115,22 @@ class SlideScore:
         notes += self.slide.remarks
         if self.unreadable_tiles:
             notes.append(f"Left out as damaged: {self.unreadable_tiles} of the bed's tiles.")
+        return notes
+
+    def _score_notes(self, cutoff_percent: float) -> list[str]:
+        notes = [self.model.card.caution] if self.model.card.caution else []
+        if self.verdict(cutoff_percent).is_borderline:
+            notes.append(
+                "Too near the cut-off to call: the model is typically "
+                f"{self.model.card.error_points:g} points from pathologists."
+            )
+        if self.findings.left_out_share >= _MIN_NOTED_LEFT_OUT_SHARE:
+            notes.append(f"{verdict.left_out_words(self.findings)}, and is left out.")
+        gap = (self.tile_mean_percent or 0) - (self.stil_percent or 0)
+        if abs(gap) >= _DISAGREEMENT_POINTS:
+            cause = "little stroma" if self.tile_map.weight_is_stroma else "little weight"
+            notes.append(
+                f"The plain tile mean is {abs(gap):.0f} points {'higher' if gap > 0 else 'lower'}: "
+                f"tiles with {cause} {'inflate' if gap > 0 else 'dilute'} it."
+            )
         return notes

@@ -3,21 +3,28 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
 
 from napari_weakstil.bed.editing import without_exclusion
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import BedError, ModelError, SlideError
 from napari_weakstil.model.devices import choose_device
 from napari_weakstil.model.file import Model
-from napari_weakstil.scoring.cell_table import CellTable
+from napari_weakstil.model.spec import SQUARES_PER_TILE
 from napari_weakstil.scoring.grid import Tiles
 from napari_weakstil.scoring.pipeline import Pipeline
 from napari_weakstil.scoring.progress import Progress, estimate_score
 from napari_weakstil.scoring.review import ExclusionEffect
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.scoring.selection import Selection, TileSelector
+from napari_weakstil.scoring.square_table import BedTiles, SquareTable
+from napari_weakstil.scoring.tile_map import TileMap
+from napari_weakstil.scoring.verdict import why_not_assessable
 from napari_weakstil.slide.base import Slide
 
 _REPORT_EVERY_S = 0.25
@@ -29,8 +36,10 @@ class Scorer:
     def __init__(self, slide: Slide, model: Model, device: str = "auto") -> None:
         self._slide, self._model = slide, model
         self._pipeline = Pipeline(slide, model.encoder, choose_device(device))
-        self._selector = TileSelector(slide)
-        self._table = CellTable(model, self._pipeline.grid)
+        self._selector = TileSelector(slide, model.encoder.spec)
+        self._table = SquareTable(
+            model.encoder.spec, self._pipeline.grid, partial(apply_head, model)
+        )
         if cached := self._pipeline.cache.load():
             self._table.add(*cached)
 
@@ -49,18 +58,17 @@ class Scorer:
         if len(missing):
             self._embed(missing, selection, on_progress, checkpoint)
         unreadable = int(np.count_nonzero(~self._table.is_known[missing]))
-        tile_map = self._table.tile_map(selection)
-        stil_percent = tile_map.stil_percent()
-        require_scorable(self._slide, bed, len(tile_map), unreadable)
-        if stil_percent is None:
-            raise ModelError(f"{self._model.card.name} gives no tile a weight. Fit it again.")
-        tissue_mm2 = tile_map.area_mm2(self._table.tissue_in_bed(selection))
-        drawn_mm2 = tile_map.area_mm2(selection.bed_share.mean((1, 2), float))
-        return SlideScore(
-            self._slide, bed, self._model, str(self._pipeline.device), tile_map, stil_percent,
-            tissue_mm2 if bed.whole_tissue else drawn_mm2, tissue_mm2, unreadable,
+        found = with_tissue(self._table.in_bed(selection), self._slide, bed, unreadable)
+        tile_map, findings = tile_map_of(found, self._model), found.findings
+        drawn_mm2 = findings.grid.squares_mm2(selection.bed_share.sum(dtype=float))
+        score = SlideScore(
+            self._slide, bed, self._model, str(self._pipeline.device), tile_map, findings,
+            found.marks, findings.tissue_mm2 if bed.whole_tissue else drawn_mm2, unreadable,
             embedded_tiles=len(missing) - unreadable,
         )  # fmt: skip
+        if score.stil_percent is None and not score.reason:
+            raise ModelError(f"{self._model.card.name} gives no tile a weight. Fit it again.")
+        return score
 
     def exclusion_effects(
         self, score: SlideScore, checkpoint: Callable[[], object] = lambda: None
@@ -71,7 +79,9 @@ class Scorer:
             checkpoint()
             without = self.score(without_exclusion(score.bed, index), checkpoint=checkpoint)
             area_mm2 = max(without.bed_area_mm2 - score.bed_area_mm2, 0)
-            points = score.stil_percent - without.stil_percent
+            points = None
+            if score.stil_percent is not None and without.stil_percent is not None:
+                points = score.stil_percent - without.stil_percent
             effects.append(ExclusionEffect(exclusion.name, area_mm2, points))
         return effects
 
@@ -88,10 +98,16 @@ class Scorer:
 
         def report(seconds_left: float | None) -> float:
             if on_progress:
-                tile_map = self._table.tile_map(selection)
-                share = done / len(missing)
-                estimate = estimate_score(tile_map, draw_of_tile[tile_map.tiles], draws, share)
-                on_progress(Progress(done, len(missing), seconds_left, estimate, tile_map))
+                progress = Progress(done, len(missing), seconds_left)
+                if found := self._table.in_bed(selection, is_finished=False):
+                    tile_map, estimate = tile_map_of(found, self._model), None
+                    if tile_map and not why_not_assessable(found.findings):
+                        drawn = draw_of_tile[tile_map.tiles]
+                        estimate = estimate_score(tile_map, drawn, draws, done / len(missing))
+                    progress = replace(
+                        progress, estimate=estimate, tile_map=tile_map, findings=found.findings
+                    )
+                on_progress(progress)
             return time.monotonic()
 
         reported_at = report(None)
@@ -110,14 +126,44 @@ class Scorer:
                     reported_at = report(pace_s * (len(missing) - done))
 
 
-def require_scorable(slide: Slide, bed: TumorBed, tissue_tiles: int, unreadable_tiles: int) -> None:
+def apply_head(model: Model, features: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Replace the features, along the last axis, by a score and a weight."""
+    if features.shape[-1] != model.head.feature_count:
+        raise ModelError(
+            f"The head of {model.card.name} was made for another encoder. Get the model again."
+        )
+    with torch.inference_mode():
+        values = torch.stack(model.head(torch.from_numpy(features)), -1).numpy()
+    if not np.isfinite(values).all():
+        raise ModelError(
+            f"The head of {model.card.name} gives scores that are not numbers. Fit it again."
+        )
+    return values
+
+
+def tile_map_of(found: BedTiles, model: Model) -> TileMap:
+    """`found` holds the values of `apply_head`."""
+    side = SQUARES_PER_TILE // found.values.shape[1]
+    score, weight = (found.values[..., i].repeat(side, 1).repeat(side, 2) for i in (0, 1))
+    return TileMap(
+        found.findings.grid, found.tiles, found.counted, weight, score, found.glass_share,
+        model.weighs_by_stroma, found.tumor_cells,
+    )  # fmt: skip
+
+
+def with_tissue(
+    found: BedTiles | None, slide: Slide, bed: TumorBed, unreadable_tiles: int
+) -> BedTiles:
+    """Raise where the fault is the file's or the bed's, and no verdict on the tissue."""
     name = slide.path.name
-    if unreadable_tiles > tissue_tiles:
+    tissue_tiles = len(np.union1d(found.tiles, found.findings.left_out.tiles)) if found else 0
+    if unreadable_tiles > tissue_tiles / 2:
         raise SlideError(f"Most of the bed on {name} is damaged. Copy or scan the slide again.")
-    if not tissue_tiles:
+    if not found or not found.findings.tissue_mm2:
         raise BedError(
             f"{name} has no H&E tissue outside the exclusions. Check that it is the right file."
             if bed.whole_tissue
             else f"The bed covers no tissue on {name}. Check that it was drawn on this slide, "
             "in full-resolution pixels."
         )
+    return found

@@ -1,4 +1,4 @@
-"""Which tiles a bed needs, and how much of each cell it covers."""
+"""Which tiles a bed needs, and how much of each square it covers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from napari_weakstil.bed.coverage import covered_share
 from napari_weakstil.bed.geometry import Area, repaired
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import BedError
-from napari_weakstil.model.spec import CELLS_PER_TILE, TILE_UM
+from napari_weakstil.model.spec import SQUARES_PER_TILE, TILE_UM, EncoderSpec
 from napari_weakstil.scoring.grid import TileGrid, Tiles
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.overview import read_scaled
@@ -22,21 +22,22 @@ from napari_weakstil.slide.tissue import OVERVIEW_MPP, possible_tissue
 _OVERVIEW_PX_PER_TILE = round(TILE_UM / OVERVIEW_MPP)
 _OVERVIEW_ROWS_AT_ONCE = 4
 _MIN_SHARE_ON_SLIDE = 0.4
-# A cell's score comes from all its pixels, so one that an exclusion cuts still holds what the
-# reader meant to remove. It fades by this power of its share that is not excluded.
-_CUT_CELL_FADING = 4
 
 
 @dataclass(frozen=True)
 class Selection:
     tiles: Tiles
     bed_share: NDArray[np.float32]
-    """(tiles, 8, 8): the exact share of each cell's area."""
+    """(tiles, 8, 8): the exact share of each square's area."""
     counted_share: NDArray[np.float32]
-    """The same, but less in cells that an exclusion cuts."""
+    """The same, but less in squares that an exclusion cuts if the model has a `cut_fading`."""
+    area: Area
+    """In tiles from the slide's corner."""
 
     def where(self, keep: NDArray[np.bool_]) -> "Selection":
-        return Selection(self.tiles[keep], self.bed_share[keep], self.counted_share[keep])
+        return Selection(
+            self.tiles[keep], self.bed_share[keep], self.counted_share[keep], self.area
+        )
 
 
 class TileSelector:
@@ -45,8 +46,8 @@ class TileSelector:
     For whole tissue, an overview of the slide first rules out plain glass.
     """
 
-    def __init__(self, slide: Slide) -> None:
-        self._slide, self._grid = slide, TileGrid.of(slide)
+    def __init__(self, slide: Slide, spec: EncoderSpec) -> None:
+        self._slide, self._spec, self._grid = slide, spec, TileGrid.of(slide)
         self._near_tissue: NDArray[np.bool_] | None = None
 
     def select(self, bed: TumorBed, checkpoint: Callable[[], object] = lambda: None) -> Selection:
@@ -55,15 +56,26 @@ class TileSelector:
         area = bed.on_slide(*self._slide.size_px)
         if area.is_empty or self._misses_the_slide(bed):
             raise BedError(self._why_empty(bed))
-        selection = _touched_tiles(area, self._grid)
-        excluded = repaired(bed.excluded & shapely.box(0, 0, *self._slide.size_px))
-        if not excluded.is_empty:
-            selection = _faded(selection, _touched_tiles(excluded, self._grid))
+        selection = touched_tiles(area, self._grid)
+        if self._spec.cut_fading:
+            selection = self._faded(selection, bed)
         if not bed.whole_tissue:
             return selection
         if self._near_tissue is None:
             self._near_tissue = self._find_tissue(checkpoint)
         return selection.where(self._near_tissue[selection.tiles])
+
+    def _faded(self, selection: Selection, bed: TumorBed) -> Selection:
+        excluded = repaired(bed.excluded & shapely.box(0, 0, *self._slide.size_px))
+        if excluded.is_empty:
+            return selection
+        under = touched_tiles(excluded, self._grid)
+        _, cut, cutting = np.intersect1d(
+            selection.tiles, under.tiles, assume_unique=True, return_indices=True
+        )
+        counted_share = selection.bed_share.copy()
+        counted_share[cut] *= (1 - under.bed_share[cutting]) ** self._spec.cut_fading
+        return replace(selection, counted_share=counted_share)
 
     def _misses_the_slide(self, bed: TumorBed) -> bool:
         """A loose box around a picture is fine; an outline that grazes it belongs elsewhere."""
@@ -91,31 +103,24 @@ class TileSelector:
             box = 0, row * side, grid.columns * side, rows * side
             stretch = grid.tile_height_px / grid.tile_px
             rgb = torch.from_numpy(read_scaled(self._slide, grid.tile_px / side, *box, stretch))
-            mask = possible_tissue(rgb.permute(2, 0, 1)[None].float().contiguous())[0].numpy()
+            planes = rgb.permute(2, 0, 1)[None].float().contiguous()
+            mask = possible_tissue(planes, self._spec.tissue)[0].numpy()
             strips.append(mask.reshape(rows, side, grid.columns, side).any((1, 3)))
         # Pale tissue that the overview misses lies next to tissue that it finds.
         near: NDArray[np.bool_] = ndimage.binary_dilation(np.vstack(strips), np.ones((3, 3), bool))
         return near.ravel()
 
 
-def _touched_tiles(area: Area, grid: TileGrid) -> Selection:
+def touched_tiles(area: Area, grid: TileGrid) -> Selection:
     """Every tile that a non-empty area on the slide touches."""
     area = shapely.transform(area, lambda points: points / grid.tile_size_px)
     left, top, right, bottom = area.bounds
     first_column, first_row = int(left), int(top)
     rows, columns = int(np.ceil(bottom)) - first_row, int(np.ceil(right)) - first_column
-    side = CELLS_PER_TILE
+    side = SQUARES_PER_TILE
     share = covered_share(area, (first_column, first_row), 1 / side, (rows * side, columns * side))
     by_tile = share.reshape(rows, side, columns, side)
     row, column = np.nonzero(by_tile.any(1).any(-1))
     shares = by_tile[row, :, column]
-    return Selection((row + first_row) * grid.columns + column + first_column, shares, shares)
-
-
-def _faded(selection: Selection, excluded: Selection) -> Selection:
-    _, cut, cutting = np.intersect1d(
-        selection.tiles, excluded.tiles, assume_unique=True, return_indices=True
-    )
-    counted_share = selection.bed_share.copy()
-    counted_share[cut] *= (1 - excluded.bed_share[cutting]) ** _CUT_CELL_FADING
-    return replace(selection, counted_share=counted_share)
+    tiles = (row + first_row) * grid.columns + column + first_column
+    return Selection(tiles, shares, shares, area)

@@ -1,4 +1,4 @@
-"""The one formula: sTIL% = 100 · Σ c·w·s / Σ c·w, over the cells of the scored tiles."""
+"""The one formula: sTIL% = 100 · Σ c·w·s / Σ c·w, over the squares of the scored tiles."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,34 +6,33 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_weakstil.model.spec import CELLS_PER_TILE
+from napari_weakstil.model.spec import SQUARES_PER_TILE
 from napari_weakstil.scoring.grid import TileGrid, Tiles
 
-Cells = NDArray[np.float32]
+Squares = NDArray[np.float32]
 """(tiles, 8, 8)"""
 
 EDGE_GLASS_SHARE = 0.25
+MIN_SHOWN_STROMA_SHARE = 0.1
+"""A tile or square with less is not shown with a score."""
 
 
 @dataclass(frozen=True, eq=False)
 class TileMap:
-    """The scored tiles of a bed: those with tissue in it. Arrays have one row a tile."""
+    """The scored tiles of a bed: those with readable tissue. Arrays have one row a tile."""
 
     grid: TileGrid
     tiles: Tiles
-    counted: Cells
-    """c: the share of a cell that is tissue inside the bed and outside every exclusion.
-
-    It is less than that where an exclusion cuts the cell.
-    """
-    weight: Cells
+    counted: Squares
+    """c: the share of a square that is readable tissue in the bed, after exclusions."""
+    weight: Squares
     """w"""
-    score: Cells
+    score: Squares
     """s, from 0 to 1."""
     glass_share: NDArray[np.float32]
     """Of the whole tile, from its own pixels. Fat and unscanned area count as glass."""
     weight_is_stroma: bool
-    lymphocytes: NDArray[np.float64] | None = None
+    tumor_cells: Squares | None = None
     """Inside the bed, where the encoder counts them."""
 
     def __len__(self) -> int:
@@ -66,10 +65,7 @@ class TileMap:
             float(np.average(self.tile_percent[keep], weights=weights)) if weights.any() else None
         )
 
-    def area_mm2(self, tile_shares: NDArray[np.float64]) -> float:
-        return self.grid.area_mm2(float(tile_shares.sum() * self.grid.tile_size_px.prod()))
 
-
-def _tile_means(*factors: Cells) -> NDArray[np.float64]:
+def _tile_means(*factors: Squares) -> NDArray[np.float64]:
     sums: NDArray[np.float32] = np.einsum(",".join(["nij"] * len(factors)) + "->n", *factors)
-    return sums.astype(np.float64) / CELLS_PER_TILE**2
+    return sums.astype(np.float64) / SQUARES_PER_TILE**2

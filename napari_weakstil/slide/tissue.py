@@ -9,43 +9,48 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from napari_weakstil.slide.tissue_rule import TissueRule
+
 TISSUE_MPP = 2.0
 """The resolution at which `tissue_mask` decides what counts."""
 
 OVERVIEW_MPP = 10.0
 """The resolution at which `possible_tissue` looks for places worth reading."""
 
-# In 8-bit gray levels.
-_MIN_TEXTURE = 2.0
-_MIN_EVIDENCE = 60.0
-_NEUTRAL_STAIN = 2.0
-_MAX_INK_GREEN_EXCESS = 20.0
-_MIN_BRIGHTNESS = 12.0
-
-# More than half, to take back the halo that blurring puts around tissue and dust.
-_MIN_NEIGHBOR_SHARE = 0.7
+# In 8-bit gray levels. Glass is gray to within the first, and brighter than the second.
+_MAX_GLASS_TINT, _MIN_GLASS_BRIGHTNESS = 5.0, 190.0
+# Some converters fill what was not scanned with black.
+_MAX_FILL_BRIGHTNESS = 2.0
 
 
-def tissue_mask(rgb: Tensor) -> Tensor:
+def tissue_mask(rgb: Tensor, rule: TissueRule) -> Tensor:
     """Map float (n, 3, height, width) pixels of 0 to 255 at `TISSUE_MPP` to (n, height, width)."""
-    likely = _evidence(rgb) > _MIN_EVIDENCE
-    return _box_blur(likely[:, None].float(), 7)[:, 0] > _MIN_NEIGHBOR_SHARE
+    likely = _evidence(rgb, rule) > rule.min_evidence
+    return _box_blur(likely[:, None].float(), 7)[:, 0] > rule.min_neighbor_share
 
 
-def possible_tissue(rgb: Tensor) -> Tensor:
-    """Like `tissue_mask` at `OVERVIEW_MPP`, but generous: fine texture is lost at that scale."""
-    return _evidence(rgb) > _MIN_EVIDENCE / 3
+def possible_tissue(rgb: Tensor, rule: TissueRule) -> Tensor:
+    """Like `tissue_mask` at `OVERVIEW_MPP`, but generous: fine texture is lost at that scale.
+
+    Tissue that is blurred, faded, dark or under ink has too little of it, and is known by color.
+    """
+    red, green, blue = _box_blur(rgb, 3).unbind(1)
+    is_tinted = ((red + blue) / 2 - green).abs() > _MAX_GLASS_TINT
+    is_dark = (green < _MIN_GLASS_BRIGHTNESS) & (red + green + blue > 3 * _MAX_FILL_BRIGHTNESS)
+    return (_evidence(rgb, rule) > rule.min_evidence / 3) | is_tinted | is_dark
 
 
-def _evidence(rgb: Tensor) -> Tensor:
+def _evidence(rgb: Tensor, rule: TissueRule) -> Tensor:
     red, green, blue = _box_blur(rgb, 3).unbind(1)
     texture = _texture(rgb)
     # Both dyes absorb green most. Pale collagen has little of either and is known by its fibers.
     stain = (red + blue) / 2 - green
-    is_ink = (green - red > _MAX_INK_GREEN_EXCESS) | (torch.minimum(red, blue) < _MIN_BRIGHTNESS)
+    is_ink = green - red > rule.max_ink_green_excess
+    is_ink |= torch.minimum(red, blue) < rule.min_brightness
     # A gray image has texture, but no dye to go by.
     has_color = (red != green) | (blue != green)
-    return texture * (stain + _NEUTRAL_STAIN) * ((texture > _MIN_TEXTURE) & has_color & ~is_ink)
+    passes = (texture > rule.min_texture) & has_color & ~is_ink
+    return texture * (stain + rule.neutral_stain) * passes
 
 
 def _texture(rgb: Tensor) -> Tensor:

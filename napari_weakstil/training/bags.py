@@ -14,18 +14,13 @@ class Bag:
     patient: str
     stil_percent: float
     features: Tensor
-    """(tiles, cells, features)"""
+    """(tiles, parts, features)"""
     counted: Tensor
-    """(tiles, cells): the c of the score's formula."""
+    """(tiles, parts): the c of the score's formula."""
     stratum: str = ""
     fingerprint: str = ""
     detectil_percent: float | None = None
     is_from_feature_file: bool = False
-
-    @classmethod
-    def of_tiles(cls, slide: str, patient: str, stil_percent: float, features: Tensor) -> "Bag":
-        """From (tiles, features), with every tile counting the same."""
-        return cls(slide, patient, stil_percent, features[:, None], torch.ones(len(features), 1))
 
     def share(self, head: Head, tiles: Tensor | slice = slice(None)) -> Tensor:
         """The score from 0 to 1, once for each copy that the head holds."""

@@ -22,14 +22,12 @@ def default_setting(encoder: Encoder | None) -> Setting:
 def protocol_for(encoder: Encoder | None, head: HeadKind | None) -> Protocol:
     """The paper's, except that an encoder that measures stroma is gated by it.
 
-    On the bundled encoder that head begins as the bundled one, which has seen no user's slide.
+    That head begins as the bundled one, which has seen no user's slide.
     """
-    measures_stroma = bool(encoder and encoder.spec.kind == "cells")
+    measures_stroma = bool(encoder and encoder.spec.counts_nuclei)
     if head is HeadKind.STROMA and not measures_stroma:
         raise ModelError("Only the bundled encoder measures stroma. Choose --head gated.")
     protocol = Protocol(head or (HeadKind.STROMA if measures_stroma else HeadKind.LINEAR))
-    if encoder and protocol.head is HeadKind.STROMA:
-        bundled = load_model()
-        if encoder.sha256 == bundled.encoder.sha256:
-            return replace(protocol, start=bundled.head)
+    if protocol.head is HeadKind.STROMA:
+        return replace(protocol, start=load_model().head)
     return protocol

@@ -131,12 +131,12 @@ class _Copies(nn.Module):
         self.weight = nn.Parameter(drawn[:, 1:].repeat(copies, 1, 1))
         self.bias = nn.Parameter(drawn[:, 0].repeat(copies, 1))
 
-    def forward(self, cells: Tensor) -> Tensor:
-        """From (cells, inputs) or (cells, copies, inputs) to (cells, copies, outputs)."""
-        if cells.ndim == 2:
-            joined = functional.linear(cells, self.weight.flatten(0, 1), self.bias.flatten())
+    def forward(self, parts: Tensor) -> Tensor:
+        """From (parts, inputs) or (parts, copies, inputs) to (parts, copies, outputs)."""
+        if parts.ndim == 2:
+            joined = functional.linear(parts, self.weight.flatten(0, 1), self.bias.flatten())
             return joined.unflatten(1, self.bias.shape)
-        return (cells[:, :, None] * self.weight).sum(-1) + self.bias
+        return (parts[:, :, None] * self.weight).sum(-1) + self.bias
 
 
 class _Adam:

@@ -105,7 +105,7 @@ def _leak_notes(experiment: Experiment, encoder: Encoder | None) -> list[str]:
         )
     bundled = read_header(BUNDLED_MODELS[DEFAULT_MODEL])
     seen = {bag.patient for bag in experiment.bags} & set(bundled.card.encoder_patients)
-    if seen and encoder and encoder.sha256 == bundled.encoder_sha256:
+    if seen and encoder and encoder.spec.counts_nuclei:
         notes.append(f"The encoder was trained on patches of {len(seen)} of these patients.")
     return notes
 

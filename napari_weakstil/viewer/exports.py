@@ -31,7 +31,7 @@ class Exports:
         self._table_worker = Worker(controller.post)
         self.workers = [self._table_worker]
 
-    def results(self, folder: Path) -> None:
+    def results(self, folder: Path, nuclei: bool = False) -> None:
         state = self._controller.state
         if (score := state.score) and (document := state.document):
 
@@ -42,9 +42,8 @@ class Exports:
                     state.settings.cutoff_percent,
                     document.reading.findings(),
                 )
-                return (
-                    f"Wrote {write_results(score, folder, cutoff_percent, findings)} and its data."
-                )
+                report = write_results(score, folder, cutoff_percent, findings, nuclei=nuclei)
+                return f"Wrote {report} and its data."
 
             self.workers.append(Worker(self._controller.post))
             self._start(self.workers[-1], write)

@@ -61,7 +61,7 @@ class Runs:
                 task.deliver(lambda: self._store.update(run=Running(progress, is_suggestion=True)))
 
             scorer = self._engine.scorer(document.slide, state.model_name, state.settings.device)
-            regions = suggest_regions(scorer.score(WHOLE_TISSUE, show, task.checkpoint).tile_map)
+            regions = suggest_regions(scorer.score(WHOLE_TISSUE, show, task.checkpoint))
             task.deliver(lambda: finish(suggestion=regions))
 
         self.worker.submit(suggest, lambda error: finish(message=error, message_is_error=True))

@@ -10,10 +10,12 @@ from napari_weakstil.bed.outline import Outline
 from napari_weakstil.cohort.document import Document
 from napari_weakstil.model.spec import DEFAULT_MODEL
 from napari_weakstil.samples.case import Lesson
+from napari_weakstil.scoring.findings import LeftOut
 from napari_weakstil.scoring.progress import Progress
 from napari_weakstil.scoring.review import ExclusionEffect
-from napari_weakstil.scoring.score import DEFAULT_CUTOFF_PERCENT, SlideScore
+from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.scoring.tile_map import TileMap
+from napari_weakstil.scoring.verdict import DEFAULT_CUTOFF_PERCENT
 
 
 @dataclass(frozen=True)
@@ -80,14 +82,21 @@ class State:
 
     @property
     def tile_map(self) -> TileMap | None:
+        return self._shown.tile_map if self._shown else None
+
+    @property
+    def left_out(self) -> LeftOut | None:
+        return self._shown.findings.left_out if self._shown and self._shown.findings else None
+
+    @property
+    def _shown(self) -> SlideScore | Progress | None:
         """The tiles so far, if they may be shown."""
         if self.is_hidden or (isinstance(self.run, Running) and self.run.is_suggestion):
             return None
-        source = self.score or self.progress
-        return source.tile_map if source else None
+        return self.score or self.progress
 
     @property
     def model_name(self) -> str:
-        if self.paper_method and self.lesson and self.lesson.paper_model:
-            return str(self.lesson.paper_model)
-        return self.settings.model
+        lesson = self.lesson
+        own = lesson and (lesson.paper_model if self.paper_method else lesson.remedy_model)
+        return str(own or self.settings.model)

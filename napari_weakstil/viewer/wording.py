@@ -53,19 +53,21 @@ def _finished(score: SlideScore, state: State) -> ScoreWords:
     details = f"{where} {score.bed_area_mm2:.2f} mm² · {score.tiles:,} tiles"
     if score.stroma_percent is not None:
         details += f" · stroma {score.stroma_percent:.0f}%"
-    model = f"model {score.model.card.name}"
+    if score.lymphocytes_per_mm2 is not None:
+        details += f"\n{score.lymphocytes_per_mm2:,.0f} lymphocytes a mm² of stroma"
+    model, notes = f"model {score.model.card.name}", "\n".join(score.notes(cutoff))
+    verdict = score.verdict(cutoff).words
+    if score.reason:
+        return ScoreWords("No score", verdict, f"{details}\n{model}", notes)
     if state.paper_method:
         verdict = "The paper's method: the plain mean over tiles"
         return ScoreWords(
             f"{score.tile_mean_percent:.1f}%", verdict, f"{details}\n{model}", is_final=True
         )
-    verdict = (
-        f"High (> {cutoff:g}%)" if score.category(cutoff) == "high" else f"Low (≤ {cutoff:g}%)"
-    )
     return ScoreWords(
         f"{score.stil_percent:.1f}%",
-        "Not assessable" if score.has_too_little_stroma else verdict,
+        verdict,
         f"{details}\nPlain tile mean {score.tile_mean_percent:.1f}% · {model}",
-        "\n".join(score.notes(cutoff)),
+        notes,
         is_final=True,
     )

@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 
 import napari_weakstil as weakstil
+from napari_weakstil.model.square_features import Tally
 from tests.benchmarks.common import round_bed, scratch, timed, tissue_slide
 from tests.benchmarks.large_slide import Watch
 from tests.cli.running import WEAKSTIL
@@ -20,6 +21,7 @@ def command_line(slide, bed, folder):
         "score, 1,500 tiles": ["score", slide, "--bed", bed],
         "score again, from the cache": ["score", slide, "--bed", bed],
         "score --out, from the cache": ["score", slide, "--bed", bed, "--out", folder],
+        "the same with --nuclei": ["score", slide, "--bed", bed, "--out", folder / "n", "--nuclei"],
     }
     for label, arguments in runs.items():
         with timed(f"weakstil {label}"):
@@ -34,6 +36,8 @@ def python(slide, bed, folder):
         score = weakstil.score_slide(slide, bed)
     with timed("write_results"):
         weakstil.write_results(score, folder)
+    with timed(f"write_results, {score.findings.totals[Tally.LYMPHOCYTES :].sum():,.0f} nuclei"):
+        weakstil.write_results(score, folder, nuclei=True)
 
 
 def worklist(bed, folder):

@@ -29,6 +29,7 @@ def main():
     parser.add_argument("--mpp", type=float, nargs="+", default=[0.25, 0.5])
     parser.add_argument("--peer", help="the Python of an environment with wsinfer 0.6.1")
     parser.add_argument("--peer-workers", type=int, default=os.cpu_count())
+    parser.add_argument("--earlier", help="the weakstil command of an earlier release")
     options = parser.parse_args()
     for mpp in options.mpp:
         with scratch() as folder:
@@ -39,6 +40,9 @@ def main():
                 "ResNet18 in float32": _tiles_per_second(IN_FLOAT32, resnet, "imagenet-resnet18"),
                 "bundled": _tiles_per_second(WEAKSTIL, bundled, "m2c-stroma"),
             }
+            if options.earlier:
+                ours["bundled, earlier"] = _tiles_per_second(options.earlier, bundled, "m2c-stroma")
+            ours["bundled in float32"] = _tiles_per_second(IN_FLOAT32, bundled, "m2c-stroma")
             if hasattr(os, "posix_fadvise"):
                 with bundled.open("rb") as file:
                     os.fsync(file.fileno())

@@ -108,9 +108,10 @@ def test_a_slide_cut_or_removed_during_a_run_gives_no_score(painted_slide, model
     assert not cache_entries()
 
 
-def test_a_bed_smaller_than_a_cell_is_marked_as_too_little_to_assess(painted_slide, model):
+def test_a_bed_smaller_than_a_square_is_marked_as_too_little_to_assess(painted_slide, model):
     score = score_slide(painted_slide, TumorBed((shapely.box(100, 100, 130, 130),)), model=model)
-    assert (score.tiles, score.has_too_little_stroma) == (1, True)
+    assert (score.tiles, score.stil_percent) == (1, None)
+    assert "Too little stroma" in score.reason
 
 
 def test_the_cache_drops_the_slide_unused_for_longest(
@@ -133,7 +134,9 @@ def test_clearing_the_cache_spares_work_even_inside_it(painted_slide, monkeypatc
     monkeypatch.setenv("WEAKSTIL_WORK", str(cache_entries()[0].folder))
     work = WorkFile(open_slide(painted_slide))
     work.save(Work(BED))
+    segments = cache_entries()[0].folder.glob("*.zarr/**/*")
+    stored_bytes = sum(path.stat().st_size for path in segments if path.is_file())
     sizes = [
         lines(weakstil("cache", "--json", *more))[0]["size_bytes"] for more in ([], ["--clear"])
     ]
-    assert (sizes, work.load().bed) == ([6 * 64 * 7 * 4, 0], BED)
+    assert (sizes, work.load().bed) == ([stored_bytes, 0], BED)

@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 
 import numpy as np
 import pytest
@@ -14,6 +14,8 @@ from napari_weakstil.model.devices import choose_device
 from napari_weakstil.model.file import save_model
 from napari_weakstil.model.published import load_encoder
 from napari_weakstil.model.spec import DEFAULT_MODEL
+from napari_weakstil.samples.teaching_model import pooled_trunk
+from tests.releases.test_0_1_0 import RELEASE
 from tests.slide.test_tiles import DEVICES
 
 BUNDLED = BUNDLED_MODELS[DEFAULT_MODEL]
@@ -39,6 +41,7 @@ def test_round_trip_under_15_mb(model, tmp_path):
         (lambda header, _: header["encoder"].update(mean=[0.5] * 3), "another encoder"),
         (lambda header, _: header["encoder"].update(architecture="hf-hub:a/b"), "damaged"),
         (lambda _, tensors: tensors["encoder.output.bias"].add_(1), "another encoder"),
+        (lambda _, tensors: tensors["inspector.tissue.bias"].add_(1), "another encoder"),
         (lambda _, tensors: tensors.pop("head.score.bias"), "whole head"),
     ],
 )
@@ -50,6 +53,17 @@ def test_a_spoiled_model_is_refused(tmp_path, spoil, cause):
     save_file(tensors, tmp_path / "m.safetensors", {HEADER_KEY: json.dumps(header)})
     with pytest.raises(ModelError, match=cause):
         load_model(tmp_path / "m.safetensors")
+
+
+def test_the_hash_covers_every_number_that_decides_a_score(model):
+    old = load_model(RELEASE / "ours/model.safetensors")
+    for encoder in (model.encoder, old.encoder):
+        changed = []
+        for group, rule in vars(encoder.spec).items():
+            for name, value in vars(rule).items() if is_dataclass(rule) else ():
+                spec = replace(encoder.spec, **{group: replace(rule, **{name: value * 2})})
+                changed.append(replace(encoder, spec=spec).sha256)
+        assert len({encoder.sha256, *changed}) == len(changed) + 1 > 20
 
 
 def test_a_pickle_is_not_opened(tmp_path):
@@ -67,6 +81,8 @@ def test_a_missing_device_lists_those_there_are():
 @pytest.mark.parametrize("name", [DEFAULT_MODEL, "imagenet-resnet18"])
 def test_the_fused_network_gives_the_plain_features(painted_picture, name, device):
     encoder, tiles = load_encoder(name), tiles_of(painted_picture)
+    # A nucleus at the threshold is marked or not, which is a leap in its square's features.
+    encoder = pooled_trunk(encoder) if name == DEFAULT_MODEL else encoder
     plain = encoder.build_embedder(torch.device("cpu"), exact=True)(tiles).features
     fast = encoder.build_embedder(torch.device(device))(tiles).features
     assert np.linalg.norm(fast - plain) < 0.04 * np.linalg.norm(plain)

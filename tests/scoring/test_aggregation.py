@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,25 +8,26 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_weakstil.model.embedding import Embedding
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.file import Model
 from napari_weakstil.model.heads import Tilmil
 from napari_weakstil.model.spec import EncoderSpec, ModelCard
-from napari_weakstil.scoring.cell_table import CellTable
 from napari_weakstil.scoring.grid import TileGrid
 from napari_weakstil.scoring.heatmap import LITTLE_STROMA, HeatmapKind, heatmap
 from napari_weakstil.scoring.order import even_blocks, reading_order
 from napari_weakstil.scoring.progress import estimate_score
-from napari_weakstil.scoring.selection import _faded, _touched_tiles
+from napari_weakstil.scoring.scorer import apply_head, tile_map_of
+from napari_weakstil.scoring.selection import touched_tiles
+from napari_weakstil.scoring.square_table import SquareTable
 from napari_weakstil.scoring.tile_map import TileMap
+from tests.scoring.embeddings import clean_embedding
 
 GRID = TileGrid(40 * 512, 30 * 512, 0.5)
 
 
 def tile_map(tiles, score, weight=1.0, counted=1.0):
-    cells = (np.broadcast_to(np.float32(x), (len(tiles), 8, 8)) for x in (counted, weight, score))
-    return TileMap(GRID, np.array(tiles), *cells, np.zeros(len(tiles), np.float32), True)
+    squares = (np.broadcast_to(np.float32(x), (len(tiles), 8, 8)) for x in (counted, weight, score))
+    return TileMap(GRID, np.array(tiles), *squares, np.zeros(len(tiles), np.float32), True)
 
 
 def test_equation_2_of_the_paper_by_hand():
@@ -38,31 +40,22 @@ def test_equation_2_of_the_paper_by_hand():
     )
     # wᵀh + b is 0, ln 3 and −ln 9, so the tiles score 1/2, 3/4 and 1/10.
     features = np.float32([[1.5, 1], [math.log(3) - 0.5, 0], [-0.5, math.log(3)]])
-    table = CellTable(model, GRID)
-    table.add(np.arange(3), Embedding(features[:, None, None], np.ones((3, 8, 8), np.float32)))
+    table = SquareTable(model.encoder.spec, GRID, partial(apply_head, model))
+    table.add(np.arange(3), clean_embedding(features[:, None, None]))
 
-    whole = table.tile_map(_touched_tiles(shapely.box(0, 0, 1536, 512), GRID))
+    whole = tile_map_of(table.in_bed(touched_tiles(shapely.box(0, 0, 1536, 512), GRID)), model)
     assert whole.tile_percent == pytest.approx([50, 75, 10])
     assert whole.stil_percent() == pytest.approx(45)
-    halved = table.tile_map(_touched_tiles(shapely.box(0, 0, 1280, 512), GRID))
+    halved = tile_map_of(table.in_bed(touched_tiles(shapely.box(0, 0, 1280, 512), GRID)), model)
     assert halved.stil_percent() == pytest.approx((50 + 75 + 10 / 2) / 2.5)
     assert halved.tile_percent.mean() == pytest.approx(45)
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 20))
-def test_the_headline_is_the_formula_over_all_cells(seed, count):
+def test_the_headline_is_the_formula_over_all_squares(seed, count):
     s, w, c = np.random.default_rng(seed).random((3, count, 8, 8))
     expected = 100 * (c * w * s).sum() / (c * w).sum()
     assert tile_map(range(count), s, w, c).stil_percent() == pytest.approx(expected, rel=1e-5)
-
-
-@given(st.integers(1, 1535))
-def test_only_cells_that_an_exclusion_cuts_fade(edge_px):
-    kept, excluded = shapely.box(0, 0, edge_px, 512), shapely.box(edge_px, 0, 2000, 900)
-    selection = _faded(_touched_tiles(kept, GRID), _touched_tiles(excluded, GRID))
-    whole_cells, cut = divmod(edge_px / 64, 1)
-    assert selection.bed_share.sum() == pytest.approx(8 * (whole_cells + cut), rel=1e-5)
-    assert selection.counted_share.sum() == pytest.approx(8 * (whole_cells + cut**5), abs=1e-3)
 
 
 def test_tiles_are_256_microns_at_any_resolution():
@@ -113,11 +106,11 @@ def test_cached_tiles_do_not_bias_the_estimate():
     ).percent == pytest.approx(60)
 
 
-def test_cells_without_stroma_get_no_color_and_glass_gets_nothing():
-    cells = tile_map(
+def test_squares_without_stroma_get_no_color_and_glass_gets_nothing():
+    squares = tile_map(
         [0, 1, 2], 0.9, np.reshape([1, 0.02, 1], (3, 1, 1)), np.reshape([1, 1, 0.01], (3, 1, 1))
     )
-    for kind in (HeatmapKind.TILES, HeatmapKind.CELLS):
+    for kind in (HeatmapKind.TILES, HeatmapKind.SQUARES):
         np.testing.assert_allclose(
-            heatmap(cells, kind)[0, :24:8], [90, LITTLE_STROMA, np.nan], rtol=1e-5
+            heatmap(squares, kind)[0, :24:8], [90, LITTLE_STROMA, np.nan], rtol=1e-5
         )

@@ -8,11 +8,12 @@ import shapely
 from PIL import Image
 
 from napari_weakstil import WHOLE_TISSUE, Exclusion, TumorBed, open_slide, score_slide
+from napari_weakstil.model.points import Nucleus
+from napari_weakstil.recipe.datasets import REGION_MPP
+from napari_weakstil.recipe.perturbations import PERTURBATIONS
 from napari_weakstil.samples.real_tissue import mosaic
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.scoring.scorer import Scorer
-from napari_weakstil.training.bundled.datasets import LYMPHOCYTE, REGION_MPP, load_expert_regions
-from napari_weakstil.training.bundled.perturbations import PERTURBATIONS
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def test_solid_tumor_dilutes_the_plain_mean_and_hardly_the_headline(score, infla
 
 def test_solid_tumor_alone_has_too_little_stroma(score, solid_tumor):
     result = score(tiled(solid_tumor[:1], columns=1))
-    assert result.has_too_little_stroma
+    assert (result.stil_percent, result.category()) == (None, "not assessable")
     assert "Too little stroma" in result.notes()[0]
 
 
@@ -54,10 +55,11 @@ def test_the_same_tissue_scores_the_same(score, inflamed, patches, name):
     )
 
 
-def test_another_hospitals_tumor_with_small_dark_nuclei_is_not_inflamed_stroma(data, model):
-    """The experts gave it 4%. It prompted the pyknotic patches, so this is no test of accuracy."""
-    (region,) = (r for r in load_expert_regions(data / "htt") if r.path.stem == "Image_011")
-    assert score_slide(region.path, WHOLE_TISSUE, mpp=REGION_MPP, model=model).stil_percent < 20
+@pytest.mark.parametrize("name", ["Image_011", "Image_033"])
+def test_another_hospitals_small_dark_tumor_cells_are_not_inflamed_stroma(data, model, name):
+    """The experts gave 4% and 0 to 1%."""
+    path = data / f"htt/images/{name}.jpg"
+    assert score_slide(path, WHOLE_TISSUE, mpp=REGION_MPP, model=model).category() == "low"
 
 
 def test_tiles_that_are_half_glass_are_counted_as_edge_tiles(score, inflamed):
@@ -69,7 +71,9 @@ def test_tiles_that_are_half_glass_are_counted_as_edge_tiles(score, inflamed):
 
 
 def test_an_excluded_aggregate_on_part_of_a_tile_does_not_count(score, inflamed, patches, model):
-    quiet = tiled([p for p in patches if 200 < p.density_per_mm2(LYMPHOCYTE) < 600][:4], columns=2)
+    quiet = tiled(
+        [p for p in patches if 200 < p.density_per_mm2(Nucleus.LYMPHOCYTE) < 600][:4], columns=2
+    )
     y, x = np.indices(quiet.shape[:2])
     disk = np.hypot(x - 290, y - 270) < 170
     with_aggregate = np.where(disk[..., None], np.tile(tiled(inflamed[:1], 1), (2, 2, 1)), quiet)
@@ -91,5 +95,7 @@ def test_an_exclusion_takes_only_its_own_area_from_the_tissue(score, solid_tumor
 
 
 def test_detectil_is_equation_1_of_the_counted_lymphocytes(score, inflamed):
-    dotted = np.mean([patch.density_per_mm2(LYMPHOCYTE) for patch in inflamed[:4]]) * 50.2 / 1e4
+    dotted = (
+        np.mean([patch.density_per_mm2(Nucleus.LYMPHOCYTE) for patch in inflamed[:4]]) * 50.2 / 1e4
+    )
     assert score(tiled(inflamed[:4])).detectil_percent == pytest.approx(dotted, rel=0.25)

@@ -1,14 +1,17 @@
 """Speed may not change the answer: every path agrees with OpenSlide and float32."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
 from napari_weakstil import WHOLE_TISSUE, open_slide, score_slide
-from napari_weakstil.scoring.cell_table import CellTable
 from napari_weakstil.scoring.grid import TileGrid
+from napari_weakstil.scoring.scorer import apply_head, tile_map_of
 from napari_weakstil.scoring.selection import TileSelector
+from napari_weakstil.scoring.square_table import SquareTable
 from napari_weakstil.slide.tiles import TileReader
 from tests.slide.test_tiles import DEVICES
 from tests.slides import write_aperio
@@ -16,14 +19,15 @@ from tests.slides import write_aperio
 
 def plain_tile_map(slide, model):
     grid = TileGrid.of(slide)
-    selection = TileSelector(slide).select(WHOLE_TISSUE)
-    reader = TileReader(slide, grid.tile_px, model.encoder.spec.input_px, exact=True)
+    spec = model.encoder.spec
+    selection = TileSelector(slide, spec).select(WHOLE_TISSUE)
+    reader = TileReader(slide, grid.tile_px, spec.input_px, exact=True)
     pixels, _ = reader.read(grid.corners_px(selection.tiles))
-    table = CellTable(model, grid)
+    table = SquareTable(spec, grid, partial(apply_head, model))
     table.add(
         selection.tiles, model.encoder.build_embedder(torch.device("cpu"), exact=True)(pixels)
     )
-    return table.tile_map(selection)
+    return tile_map_of(table.in_bed(selection), model)
 
 
 @pytest.fixture(

@@ -145,9 +145,11 @@ def test_whole_tissue_finds_pale_tissue_and_small_fragments(patches, model, tmp_
 
 def test_fluorescence_and_gray_pixels_are_not_scored(data, painted_picture, model, tmp_path):
     Image.fromarray(painted_picture).convert("L").convert("RGB").save(tmp_path / "gray.png")
-    for path in (next(data.rglob("*.ndpi")), tmp_path / "gray.png"):
-        with pytest.raises((SlideError, BedError), match=r"fluorescence|no H&E tissue"):
-            score_slide(path, WHOLE_TISSUE, mpp=0.23, model=model)
+    with pytest.raises(SlideError, match="fluorescence"):
+        score_slide(next(data.rglob("*.ndpi")), WHOLE_TISSUE, mpp=0.23, model=model)
+    assert (
+        "not H&E" in score_slide(tmp_path / "gray.png", WHOLE_TISSUE, mpp=0.5, model=model).reason
+    )
 
 
 def test_overriding_a_believable_pixel_size_is_noted(painted_slide, model):
@@ -165,14 +167,3 @@ def test_a_head_that_gives_nan_gives_no_score(painted_slide, model):
     torch.nn.init.constant_(broken.head.score.bias, float("nan"))
     with pytest.raises(ModelError, match="not numbers"):
         score_slide(painted_slide, WHOLE_TISSUE, model=broken)
-
-
-def test_high_is_strictly_above_the_cutoff_as_shown(painted_slide, model):
-    score = score_slide(painted_slide, WHOLE_TISSUE, model=model)
-    assert [replace(score, stil_percent=p).category(20) for p in (20, 20.04, 20.06)] == [
-        "low",
-        "low",
-        "high",
-    ]
-    assert "Too near" in replace(score, stil_percent=21).notes(20)[0]
-    assert not replace(score, stil_percent=80).is_near(20)

@@ -4,11 +4,12 @@ import torch
 from torch.nn import functional
 
 from napari_weakstil.slide.tissue import tissue_mask
+from napari_weakstil.slide.tissue_rule import TissueRule
 
 
 def mask_of(pixels):
     rgb = torch.tensor(pixels).permute(2, 0, 1)[None].float()
-    return tissue_mask(functional.avg_pool2d(rgb, 4))[0].numpy()
+    return tissue_mask(functional.avg_pool2d(rgb, 4), TissueRule())[0].numpy()
 
 
 def test_patches_that_are_all_tissue_stay_so_even_when_pale(patches):

@@ -15,5 +15,13 @@ def planted_bags(slides, tiles, features, seed=0):
         center = torch.randn(8, generator=generator) @ directions
         values = 0.5 * (center + torch.randn(tiles, features, generator=generator))
         percent = 100 * (2 * values @ weights - 1.4).sigmoid().mean().item()
-        bags.append(Bag.of_tiles(f"s{number}", f"P{number // 2}", percent, values))
+        bags.append(
+            Bag(
+                f"s{number}",
+                f"P{number // 2}",
+                percent,
+                values[:, None],
+                torch.ones(len(values), 1),
+            )
+        )
     return bags

@@ -3,7 +3,6 @@
 import queue
 import threading
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -18,11 +17,11 @@ from napari_weakstil.errors import StorageError
 from napari_weakstil.model.embedder import Embedder
 from napari_weakstil.model.file import save_model
 from napari_weakstil.model.spec import DEFAULT_MODEL
+from napari_weakstil.recipe.calibrate import ratio_model
 from napari_weakstil.samples.case import Case
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.scoring import scorer
 from napari_weakstil.storage import cache_folder
-from napari_weakstil.training.bundled.calibrate import ratio_head
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import Stopped
 from napari_weakstil.viewer.study import Study
@@ -77,7 +76,7 @@ def test_any_sequence_ends_in_the_score_of_the_present_bed(
     other = painted_slide.with_name("other.tiff")
     second_model = str(painted_slide.with_name("second.safetensors"))
     if not other.exists():
-        save_model(replace(model, head=ratio_head(1.0)), Path(second_model))
+        save_model(ratio_model(model.encoder, 1.0), Path(second_model))
         write_slide(other, painted_picture[::-1], 0.5)
     for name, box in steps:
         document = controller.state.document

@@ -10,7 +10,7 @@ from napari_weakstil import TumorBed, write_bed
 from napari_weakstil.model import catalog
 from napari_weakstil.model.file import save_model
 from napari_weakstil.model.heads import Tilmil
-from napari_weakstil.training.bundled.calibrate import ratio_head
+from napari_weakstil.recipe.calibrate import ratio_model
 from tests.cli.running import weakstil
 from tests.slides import write_aperio
 from tests.viewer.window import wait_until
@@ -41,7 +41,7 @@ def test_bad_models_and_beds(window, tissue_slide, model, tmp_path, monkeypatch)
     window.open(tissue_slide)
     for number, (head, bed, cause) in enumerate([
         (model.head, on_glass, "covers no tissue"),
-        (ratio_head(float("nan")), on_tissue, "not numbers"),
+        (ratio_model(model.encoder, float("nan")).head, on_tissue, "not numbers"),
         (Tilmil(512), on_tissue, "another encoder"),
         (model.head, on_tissue, "a later napari-weakstil"),
     ]):  # fmt: skip

@@ -17,6 +17,7 @@ from napari_weakstil.slide.base import Slide
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.layers.bed import BedLayer, Role
 from napari_weakstil.viewer.layers.heatmap import DEFAULT_OPACITY, HeatmapLayer
+from napari_weakstil.viewer.layers.left_out import LeftOutLayer
 from napari_weakstil.viewer.layers.placement import (
     CASE_KEY,
     Pin,
@@ -41,6 +42,7 @@ class Canvas:
         self.viewer, self.controller = viewer, controller
         self.bed: BedLayer | None = None
         self.heatmap: HeatmapLayer | None = None
+        self.left_out: LeftOutLayer | None = None
         self.heatmap_kind = HeatmapKind.TILES
         self.opacity = DEFAULT_OPACITY
         self.shows_heatmap, self.shows_edge_tiles = True, False
@@ -122,6 +124,7 @@ class Canvas:
             self.heatmap.style(self.shows_heatmap, self.opacity)
             if not is_starting:
                 self.heatmap.show(state.tile_map, self.heatmap_kind, state.paper_method)
+                self._show_left_out(state)
         tile_map = state.tile_map if self.shows_edge_tiles else None
         if not is_starting and self._outlined.get("Edge tiles") is not tile_map:
             boxes = tile_map.grid.boxes(tile_map.tiles[tile_map.is_edge]) if tile_map else []
@@ -130,12 +133,23 @@ class Canvas:
             self._outline("Suggested bed", state.suggestion, state.suggestion)
         self._label()
 
+    def _show_left_out(self, state: State) -> None:
+        """Its layer is made only once there is something to show, as most beds have nothing."""
+        if not self.left_out and self.bed and self._slide and state.left_out:
+            self.left_out = LeftOutLayer()
+            self._add("left out", self.left_out.layer)
+            layers = self.viewer.layers
+            layers.move(layers.index(self.left_out.layer), layers.index(self.bed.layer))
+            layers.selection.active = self.bed.layer
+        if self.left_out and self._slide:
+            self.left_out.show(state.left_out, self._slide, self.shows_heatmap)
+
     def _build(self, state: State) -> None:
         """Making a layer stalls the window, so the heatmap and the bed go on to the next slide."""
         document = state.document
         is_whole = all(layer in self.viewer.layers for layer in self._layers.values())
         can_reuse = document and document.has_pixel_size and self.heatmap and is_whole
-        self._clear(kept=("heatmap", "bed") if can_reuse else ())
+        self._clear(kept=("heatmap", "left out", "bed") if can_reuse else ())
         if not document or not state.pyramid:
             return
         slide = self._slide = document.slide
@@ -183,7 +197,7 @@ class Canvas:
         self._slide = None
         self._outlined.clear()
         if not kept:
-            self.bed = self.heatmap = None
+            self.bed = self.heatmap = self.left_out = None
             self.viewer.canvas.overlays.text.visible = False
         for name in reversed([name for name in self._layers if name not in kept]):
             self._remove(name)
@@ -236,7 +250,8 @@ class Canvas:
             self.set_view(tool=self.bed.layer.mode)
 
     def _on_hover(self, _: napari.Viewer, event: Any) -> None:
-        self._label(self.heatmap.describe(event.position) if self.heatmap else "")
+        found = (each.describe(event.position) for each in (self.left_out, self.heatmap) if each)
+        self._label(next(filter(None, found), ""))
 
     def _label(self, value: str = "") -> None:
         """The value under the mouse, or else what the colors stand for."""

@@ -8,7 +8,7 @@ from napari_weakstil.scoring.grid import TileGrid
 from napari_weakstil.scoring.heatmap import COLORMAP, LITTLE_STROMA_RGB, HeatmapKind, heatmap
 from napari_weakstil.scoring.tile_map import TileMap
 from napari_weakstil.slide.base import Slide
-from napari_weakstil.viewer.layers.placement import Pin, placement
+from napari_weakstil.viewer.layers.placement import Pin, place_with_value, placement
 
 DEFAULT_OPACITY = 0.55
 
@@ -33,10 +33,10 @@ class HeatmapLayer:
 
     def lay_on(self, slide: Slide) -> None:
         grid = self._grid = TileGrid(*slide.size_px, slide.mpp, slide.aspect)
-        self._shape = np.ceil(slide.size_px / grid.cell_size_px).astype(int)[::-1]
+        self._shape = np.ceil(slide.size_px / grid.square_size_px).astype(int)[::-1]
         self._shown: tuple[TileMap | None, HeatmapKind, bool] | None = None
         self.show(None, HeatmapKind.TILES, as_in_paper=False)
-        self._pin.place(placement(slide, grid.cell_size_px, grid.cell_size_px / 2))
+        self._pin.place(placement(slide, grid.square_size_px, grid.square_size_px / 2))
 
     def show(self, tile_map: TileMap | None, kind: HeatmapKind, as_in_paper: bool) -> None:
         if self._shown == (tile_map, kind, as_in_paper):
@@ -55,17 +55,14 @@ class HeatmapLayer:
             self._style = self.layer.visible, self.layer.opacity = is_visible, opacity
 
     def describe(self, world_position: tuple[float, ...]) -> str:
-        if not self._shown or not self.layer.visible:
+        if not self._shown:
             return ""
         tile_map, kind, _ = self._shown
-        row, column = np.rint(self.layer.world_to_data(world_position)).astype(int)
-        rows, columns = self.layer.data.shape
-        if not tile_map or not (0 <= row < rows and 0 <= column < columns):
+        place = place_with_value(self.layer, world_position)
+        if not tile_map or not place:
             return ""
-        value = self.layer.data[row, column]
-        if np.isnan(value):
-            return ""
-        index = np.searchsorted(tile_map.tiles, self._grid.tile_of_cell(row, column))
+        value = self.layer.data[place]
+        index = np.searchsorted(tile_map.tiles, self._grid.tile_of_square(*place))
         words = "too little stroma" if value < 0 else f"{value:.0f}%"
         text = f"{kind}: {words}"
         if kind is HeatmapKind.TILES and tile_map.weight_is_stroma:

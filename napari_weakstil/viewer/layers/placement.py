@@ -38,6 +38,14 @@ def vector_placement(slide: Slide) -> dict[str, Any]:
     return placement(slide, 1, 0)
 
 
+def place_with_value(layer: Layer, world_position: tuple[float, ...]) -> tuple[int, int] | None:
+    """The row and column of an image layer at a position, unless it is NaN or hidden there."""
+    row, column = np.rint(layer.world_to_data(world_position)).astype(int).tolist()
+    rows, columns = layer.data.shape
+    is_inside = layer.visible and 0 <= row < rows and 0 <= column < columns
+    return (row, column) if is_inside and not np.isnan(layer.data[row, column]) else None
+
+
 def slide_layer_data(case: Case, pyramid: list[da.Array]) -> tuple[Any, dict[str, Any], str]:
     """The panel takes over any layer that carries a case."""
     is_multiscale = len(pyramid) > 1

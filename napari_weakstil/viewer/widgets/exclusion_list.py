@@ -28,7 +28,11 @@ class ExclusionList(QListWidget):
         if state.exclusion_effects:
             lines = [
                 f"{effect.name} · {effect.area_mm2:.3f} mm²"
-                + ("" if state.is_hidden else f" · {effect.points:+z.1f} points")
+                + (
+                    ""
+                    if state.is_hidden or effect.points is None
+                    else f" · {effect.points:+z.1f} points"
+                )
                 for effect in state.exclusion_effects
             ]
         self.setVisible(bool(lines))

@@ -1,5 +1,7 @@
 """Step 3: the score, its progress and the heatmap's controls."""
 
+from functools import partial
+
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QComboBox, QLabel, QProgressBar, QSlider, QWidget
 
@@ -30,7 +32,12 @@ class ScoreSection(QWidget):
         self.resume = parts.button("Resume", runs.restart)
         self._running = parts.row(self.bar, self.cancel)
         self.histogram = Histogram()
-        self.report = parts.button("Save report…", self._save, "The report, tile table and heatmap")
+        self.report = parts.button(
+            "Save report…", partial(self._save, False), "The report, tile table and heatmap"
+        )
+        self.nuclei = parts.button(
+            "Nuclei…", partial(self._save, True), "Save the report with every nucleus in the bed"
+        )
 
         self.show_heatmap = QCheckBox(toolTip="Show or hide the heatmap (H)")
         self.show_heatmap.clicked.connect(lambda on: canvas.set_view(shows_heatmap=on))
@@ -49,7 +56,7 @@ class ScoreSection(QWidget):
         headline.layout().setSpacing(10)
         parts.fill(
             self,
-            parts.row(parts.heading("3  sTIL score"), self.report),
+            parts.row(parts.heading("3  sTIL score"), self.nuclei, self.report),
             headline,
             self.error,
             self._running,
@@ -83,14 +90,15 @@ class ScoreSection(QWidget):
         self.bar.setUpdatesEnabled(True)
         self.histogram.show_tiles(state.tile_map, state.settings.cutoff_percent, state.paper_method)
         self.report.setEnabled(state.score is not None)
+        self.nuclei.setEnabled(bool(state.score and state.score.marks))
         self.show_heatmap.setChecked(self._canvas.shows_heatmap)
         if state.tile_map:
             stroma = self.kind.model().item(self.kind.findText(HeatmapKind.STROMA))
             stroma.setEnabled(state.tile_map.weight_is_stroma)
         self.kind.setCurrentText(self._canvas.heatmap_kind)
 
-    def _save(self) -> None:
+    def _save(self, nuclei: bool) -> None:
         if score := self._canvas.controller.state.score:
             start = score.slide.path.parent
             if folder := parts.ask_folder(self, "Save the report and its data in", start):
-                self._exports.results(folder)
+                self._exports.results(folder, nuclei)

@@ -1,0 +1,87 @@
+"""The marked nuclei inside a bed. Each is in or out by its own position."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from napari_weakstil.bed.coverage import covered_share_at
+from napari_weakstil.bed.geometry import Area
+from napari_weakstil.model import points
+from napari_weakstil.model.points import POINTS_PER_SQUARE, POINTS_PER_TILE, Ground, Points
+from napari_weakstil.model.spec import TILE_UM
+from napari_weakstil.scoring.grid import TileGrid, Tiles
+
+_TILES_AT_ONCE = 256
+
+_Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Nuclei:
+    """Arrays with one row a nucleus."""
+
+    positions_px: NDArray[np.float64]
+    """x and y at level 0, from the slide's corner."""
+    classes: NDArray[np.int16]
+    """Values of `Nucleus`."""
+    in_stroma: NDArray[np.bool_]
+    weights: NDArray[np.float32]
+    """How much each counts in the score: see `weight_of`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    all_points: Points
+    """One row for each tile of the grid."""
+    tiles: Tiles
+    area: Area
+    """The bed, in tiles from the slide's corner."""
+    grid: TileGrid
+
+    def batches(self) -> Iterator[Nuclei]:
+        """In parts, since a bed may hold millions."""
+        # Testing points prepares a geometry, after which threads may not share it.
+        area = copy(self.area)
+        for start in range(0, len(self.tiles), _TILES_AT_ONCE):
+            tiles = self.tiles[start : start + _TILES_AT_ONCE]
+            found = self.all_points[tiles]
+            index, rows, columns = np.nonzero(points.nucleus_of(found))
+            found = found[index, rows, columns]
+            places = _places(found, *_on_slide(tiles[index], rows, columns, self.grid))
+            inside = shapely.contains_xy(area, places)
+            yield Nuclei(
+                places[inside] * self.grid.tile_size_px,
+                points.nucleus_of(found[inside]),
+                points.ground_of(found[inside]) == Ground.STROMA,
+                points.weight_of(found[inside]),
+            )
+
+
+def cut_tallies(
+    all_points: Points, tiles: Tiles, rows: _Indices, columns: _Indices, area: Area, grid: TileGrid
+) -> NDArray[np.float32]:
+    """Measure only what lies inside `area`, in the squares at these places in these tiles."""
+    found = points.by_square(all_points)[tiles, rows, columns]
+    within = np.indices((POINTS_PER_SQUARE,) * 2)[:, None]
+    rows, columns = np.stack([rows, columns])[..., None, None] * POINTS_PER_SQUARE + within
+    rows, columns = _on_slide(tiles[:, None, None], rows, columns, grid)
+    marked = np.nonzero(points.nucleus_of(found))
+    inside = shapely.contains_xy(area, _places(found[marked], rows[marked], columns[marked]))
+    found[marked] = np.where(inside, found[marked], points.unmarked(found[marked]))
+    return points.tally(found, covered_share_at(area, 1 / POINTS_PER_TILE, rows, columns))
+
+
+def _on_slide(
+    tiles: Tiles, rows: _Indices, columns: _Indices, grid: TileGrid
+) -> tuple[_Indices, _Indices]:
+    """From points' places in their tiles."""
+    tile_rows, tile_columns = np.divmod(tiles, grid.columns)
+    return tile_rows * POINTS_PER_TILE + rows, tile_columns * POINTS_PER_TILE + columns
+
+
+def _places(found: Points, rows: _Indices, columns: _Indices) -> NDArray[np.float64]:
+    return points.positions_um(found, rows, columns) / TILE_UM

@@ -1,1 +1,0 @@
-"""The recipe of the bundled model, and the measurements on its card."""
