@@ -83,10 +83,12 @@ def test_the_grid_reports_48_settings_for_each_fold(features, tmp_path):
 
 @pytest.mark.parametrize("encoder", ["m2c-stroma", "resnet18.a1_in1k"])
 def test_a_model_trained_on_slides_scores_them_as_it_was_trained_to(
-    inflamed, solid_tumor, tmp_path, encoder
+    inflamed, patches, tmp_path, encoder
 ):
     table = ["slide;stil"]
-    for number, patch in enumerate(inflamed[:5] + solid_tumor[:5]):
+    # Cold stroma, since solid tumor is not assessable.
+    cold = sorted(patches, key=lambda patch: len(patch.dots))[:5]
+    for number, patch in enumerate(inflamed[:5] + cold):
         write_slide(tmp_path / f"slides/é {number}.tiff", mosaic([patch.pixels], 1), 0.5)
         bed = shapely.to_geojson(shapely.Point(800, 760).buffer(250))
         (tmp_path / f"slides/é {number}.geojson").write_text(bed)

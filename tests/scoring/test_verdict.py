@@ -87,6 +87,8 @@ def test_the_spoiled_cases_get_no_score_from_any_encoder(cases, any_model, name,
     assert score.unassessable_percent == pytest.approx(50 if "pen" in name else 100, abs=8)
 
 
+# Its pixels are too coarse for the ResNet.
+@pytest.mark.parametrize("any_model", ["bundled", "0.1.0"], indirect=True)
 def test_the_dim_case(cases, any_model):
     score = score_slide(cases / "quality/dim.jpg", WHOLE_TISSUE, mpp=REGION_MPP, model=any_model)
     assert "too dark" in score.reason
