@@ -104,9 +104,9 @@ class Embedder:
         output: np.ndarray,
         tissue: NDArray[np.float32],
         flaws: NDArray[np.uint8],
-        *of_tiles: NDArray[np.float32],
+        other_stain: NDArray[np.float32],
+        size_evidence: NDArray[np.float32],
     ) -> Embedding:
-        other_stain, size_evidence = of_tiles
         points = np.zeros((len(output), 0, 0), np.int16)
         tallies = np.zeros((len(output), SQUARES_PER_TILE, SQUARES_PER_TILE, 0), np.float32)
         if self.spec.kind == "nuclei":
