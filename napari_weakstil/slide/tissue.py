@@ -25,7 +25,7 @@ _MAX_FILL_BRIGHTNESS = 2.0
 
 def tissue_mask(rgb: Tensor, rule: TissueRule) -> Tensor:
     """Map float (n, 3, height, width) pixels of 0 to 255 at `TISSUE_MPP` to (n, height, width)."""
-    likely = _evidence(rgb, rule) > rule.min_evidence
+    likely = _evidence(rgb, _box_blur(rgb, 3), rule) > rule.min_evidence
     return _box_blur(likely[:, None].float(), 7)[:, 0] > rule.min_neighbor_share
 
 
@@ -34,14 +34,15 @@ def possible_tissue(rgb: Tensor, rule: TissueRule) -> Tensor:
 
     Tissue that is blurred, faded, dark or under ink has too little of it, and is known by color.
     """
-    red, green, blue = _box_blur(rgb, 3).unbind(1)
+    smooth = _box_blur(rgb, 3)
+    red, green, blue = smooth.unbind(1)
     is_tinted = ((red + blue) / 2 - green).abs() > _MAX_GLASS_TINT
     is_dark = (green < _MIN_GLASS_BRIGHTNESS) & (red + green + blue > 3 * _MAX_FILL_BRIGHTNESS)
-    return (_evidence(rgb, rule) > rule.min_evidence / 3) | is_tinted | is_dark
+    return (_evidence(rgb, smooth, rule) > rule.min_evidence / 3) | is_tinted | is_dark
 
 
-def _evidence(rgb: Tensor, rule: TissueRule) -> Tensor:
-    red, green, blue = _box_blur(rgb, 3).unbind(1)
+def _evidence(rgb: Tensor, smooth: Tensor, rule: TissueRule) -> Tensor:
+    red, green, blue = smooth.unbind(1)
     texture = _texture(rgb)
     # Both dyes absorb green most. Pale collagen has little of either and is known by its fibers.
     stain = (red + blue) / 2 - green
