@@ -31,6 +31,12 @@ _MALFORMED = (
 )  # fmt: skip
 
 
+def is_outline(path: Path) -> bool:
+    """And not a slide."""
+    suffix = path.suffix.lower() if not path.is_dir() else ""
+    return suffix in VECTOR_SUFFIXES or (suffix in MASK_SUFFIXES and masks.looks_like_mask(path))
+
+
 def read_bed(
     path: str | os.PathLike[str],
     slide: Slide | str | os.PathLike[str],

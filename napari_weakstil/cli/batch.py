@@ -9,9 +9,9 @@ import typer
 from napari_weakstil.cli.output import failing_with_a_sentence, print_result, progress_bar
 
 if TYPE_CHECKING:
-    from napari_weakstil.cohort.beds import BedSource
-    from napari_weakstil.cohort.jobs import Job
-    from napari_weakstil.cohort.results_table import ResultsTable
+    from napari_weakstil.batch.jobs import Job
+    from napari_weakstil.results.batch_table import ResultsTable
+    from napari_weakstil.study.beds import BedSource
 
 
 def bed_source(
@@ -19,7 +19,7 @@ def bed_source(
 ) -> "BedSource":
     if sum([file is not None, folder is not None, whole_tissue]) != 1:
         raise typer.BadParameter("Give exactly one of --bed, --beds and --whole-tissue.")
-    from napari_weakstil.cohort.beds import BedSource
+    from napari_weakstil.study.beds import BedSource
 
     return BedSource(file and file.absolute(), folder and folder.absolute(), tuple(classes or ()))
 
@@ -37,7 +37,7 @@ def run_batch(
     with failing_with_a_sentence():
         results = _in_this_process(job, paths)
         if scheduler or workers:
-            from napari_weakstil.cohort.cluster import LOCAL, run_on_cluster
+            from napari_weakstil.batch.cluster import LOCAL, run_on_cluster
 
             if workers and scheduler not in (None, LOCAL):
                 raise typer.BadParameter("--workers is for a local cluster, not a given scheduler.")

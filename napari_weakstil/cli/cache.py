@@ -6,7 +6,7 @@ import typer
 
 from napari_weakstil.cli import options
 from napari_weakstil.cli.output import failing_with_a_sentence, print_result
-from napari_weakstil.scoring import cache_space
+from napari_weakstil.features import cache_space
 
 
 def cache(

@@ -26,10 +26,10 @@ def embed(
 ) -> None:
     """Fill the feature cache ahead of time, so that these slides score or train at once."""
     source = bed_source(bed, beds, whole_tissue, classes)
-    from napari_weakstil.cohort.jobs import EmbedJob
-    from napari_weakstil.cohort.pairing import expand_folders
-    from napari_weakstil.cohort.results_table import ResultsTable
+    from napari_weakstil.batch.jobs import EmbedJob
     from napari_weakstil.model.published import EncoderChoice
+    from napari_weakstil.results.batch_table import ResultsTable
+    from napari_weakstil.study.pairing import expand_folders
 
     with failing_with_a_sentence():
         paths = expand_folders(slides)

@@ -28,7 +28,7 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Measure predictions against a reference, and compare methods."""
-    from napari_weakstil.cohort.tables.predictions import read_predictions
+    from napari_weakstil.training.tables.predictions import read_predictions
 
     with failing_with_a_sentence():
         methods, left_out = read_predictions(

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from napari_weakstil.cohort.tables.percents import Scale
 from napari_weakstil.model.presets import PRESETS
 from napari_weakstil.model.spec import DEFAULT_MODEL, Tiling
+from napari_weakstil.training.tables.percents import Scale
 
 Slides = Annotated[
     list[Path], typer.Argument(metavar="SLIDE...", help="Slides, pictures or folders.")

@@ -10,6 +10,7 @@ from napari_weakstil.cli import options
 from napari_weakstil.cli.batch import bed_source, run_batch
 from napari_weakstil.cli.output import failing_with_a_sentence
 from napari_weakstil.model.spec import DEFAULT_MODEL
+from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 
 _DETAILS = "{bed_area_mm2:.2f} mm² · {tiles:,} tiles · {mpp:.4g} µm/px"
 
@@ -31,7 +32,9 @@ def score(
         bool, typer.Option("--nuclei", help="With --out, also list each nucleus in the bed.")
     ] = False,
     table: options.Table = None,
-    cutoff: Annotated[float, typer.Option(min=0, max=100, help="High is above this sTIL%.")] = 20,
+    cutoff: Annotated[
+        float, typer.Option(min=0, max=100, help="High is above this sTIL%.")
+    ] = DEFAULT_CUTOFF_PERCENT,
     model: options.ModelName = DEFAULT_MODEL,
     scheduler: options.Scheduler = None,
     workers: options.Workers = None,
@@ -43,11 +46,11 @@ def score(
     if nuclei and not out:
         raise typer.BadParameter("--nuclei needs --out.")
     source = bed_source(bed, beds, whole_tissue, classes)
-    from napari_weakstil.cohort.jobs import ScoreJob
-    from napari_weakstil.cohort.pairing import expand_folders
-    from napari_weakstil.cohort.results_table import ResultsTable
+    from napari_weakstil.batch.jobs import ScoreJob
     from napari_weakstil.model.file import load_model
-    from napari_weakstil.scoring.export import require_marks
+    from napari_weakstil.results.batch_table import ResultsTable
+    from napari_weakstil.results.files import require_marks
+    from napari_weakstil.study.pairing import expand_folders
 
     with failing_with_a_sentence():
         paths, loaded = expand_folders(slides), load_model(model)

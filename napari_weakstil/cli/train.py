@@ -15,11 +15,11 @@ from napari_weakstil.errors import ModelError
 from napari_weakstil.model.spec import DEFAULT_MODEL, HeadKind, Tiling
 
 if TYPE_CHECKING:
-    from napari_weakstil.cohort.tables.labels import Label
     from napari_weakstil.training.bags import Bag
+    from napari_weakstil.training.tables.labels import Label
 
 
-class Selection(StrEnum):
+class EpochCriterion(StrEnum):
     AUC = "auc"
     ERROR = "error"
 
@@ -63,7 +63,7 @@ def train(
         int | None, _fitting("Tiles a step: by default all, and 500 with --grid.", min=1)
     ] = None,
     epochs: Annotated[int, _fitting("Passes over the training slides.", min=1)] = 50,
-    select_on: Annotated[Selection, _fitting("What picks the epoch.")] = Selection.AUC,
+    select_on: Annotated[EpochCriterion, _fitting("What picks the epoch.")] = EpochCriterion.AUC,
     seed: Annotated[int, _fitting("For the folds, the weights and the order.", min=0)] = 0,
     mpp: options.Mpp = None,
     device: options.Device = "auto",
@@ -82,18 +82,23 @@ def train(
         raise typer.BadParameter("--folds and --stratify exclude each other.")
     beds = beds if whole_tissue else beds or slides
     source = bed_source(None, beds, whole_tissue, classes) if slides else None
-    from napari_weakstil.cohort.bags import file_bag, gather_bags, list_feature_files, slide_bag
-    from napari_weakstil.cohort.pairing import list_slides
-    from napari_weakstil.cohort.tables.given_folds import read_folds
-    from napari_weakstil.cohort.tables.labels import Columns, read_labels
     from napari_weakstil.model.devices import choose_device
     from napari_weakstil.model.published import load_encoder
     from napari_weakstil.slide.opening import open_slide
+    from napari_weakstil.study.pairing import list_slides
     from napari_weakstil.training import fit_head
-    from napari_weakstil.training.defaults import default_setting, protocol_for
+    from napari_weakstil.training.defaults import default_step_rule, protocol_for
     from napari_weakstil.training.experiment import run_experiment
     from napari_weakstil.training.folds import stratified_folds
+    from napari_weakstil.training.gathering import (
+        file_bag,
+        gather_bags,
+        list_feature_files,
+        slide_bag,
+    )
     from napari_weakstil.training.outputs import write_outputs
+    from napari_weakstil.training.tables.given_folds import read_folds
+    from napari_weakstil.training.tables.labels import Columns, read_labels
 
     def load(label: "Label") -> "Bag":
         if not source or not loaded:
@@ -131,14 +136,14 @@ def train(
                 f"{bags[0].features.shape[-1]}. Name the encoder that made them."
             )
 
-        usual, parts = default_setting(loaded), given or stratified_folds(bags, seed)
-        setting = fit_head.Setting(
+        usual, parts = default_step_rule(loaded), given or stratified_folds(bags, seed)
+        step_rule = fit_head.StepRule(
             learning_rate or usual.learning_rate, usual.l2 if l2 is None else l2
         )
         with progress_bar("Fitting") as show:
             done, total = count(1), (len(parts) + 1) * epochs
             experiment = run_experiment(
-                bags, parts, fit_head.GRID if grid else [setting], protocol,
+                bags, parts, fit_head.GRID if grid else [step_rule], protocol,
                 lambda: show(next(done), total),
             )  # fmt: skip
         left_out += failed

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from napari_weakstil.viewer.widgets.panel import Panel
 
 
-class DemoCase(StrEnum):
+class DemoName(StrEnum):
     SYNTHETIC = "synthetic"
     DILUTION = "dilution"
     EDGE_TILES = "edge-tiles"
@@ -38,7 +38,7 @@ def view(
     screenshot: options.Screenshot = None,
 ) -> None:
     """Open the viewer."""
-    from napari_weakstil.cohort import pairing
+    from napari_weakstil.study import pairing
 
     is_folder = bool(path and pairing.is_folder(path))
     if (bed or whole_tissue) and (not path or is_folder or (bed and whole_tissue)):
@@ -49,7 +49,7 @@ def view(
         raise typer.BadParameter("--beds needs a folder of slides; use --bed for one slide.")
     from napari_weakstil.bed.files import read_bed
     from napari_weakstil.bed.tumor_bed import WHOLE_TISSUE
-    from napari_weakstil.samples.case import Case
+    from napari_weakstil.samples.sample import Sample
     from napari_weakstil.slide.opening import open_slide
     from napari_weakstil.viewer.launch import launch
 
@@ -64,21 +64,21 @@ def view(
         if path and not is_folder:
             slide = open_slide(path, mpp)
             outline = read_bed(bed, slide, classes or ()) if bed else None
-            case = Case(slide, WHOLE_TISSUE if whole_tissue else outline, bed_file=bed)
+            case = Sample(slide, WHOLE_TISSUE if whole_tissue else outline, bed_file=bed)
         launch(start, {"model": model, "device": device, "blind": blind}, screenshot)
 
 
 def demo(
     case: Annotated[
-        DemoCase, typer.Argument(help="All but real-tissue are generated, with no download.")
-    ] = DemoCase.SYNTHETIC,
+        DemoName, typer.Argument(help="All but real-tissue are generated, with no download.")
+    ] = DemoName.SYNTHETIC,
     device: options.Device = "auto",
     screenshot: options.Screenshot = None,
 ) -> None:
     """Open the viewer on a sample slide and score it."""
-    from napari_weakstil.samples.cases import load_case
+    from napari_weakstil.samples.catalog import load_sample
     from napari_weakstil.viewer.launch import launch
 
     with failing_with_a_sentence():
-        loaded = load_case(case)
+        loaded = load_sample(case)
         launch(lambda panel: panel.controller.show_case(loaded), {"device": device}, screenshot)

@@ -20,8 +20,9 @@ from napari_weakstil.recipe.checks import Counted, Tested
 from napari_weakstil.recipe.datasets import REGION_MPP, ExpertRegion
 from napari_weakstil.recipe.examining import examine, percent_of
 from napari_weakstil.recipe.fit_encoder import Recipe
-from napari_weakstil.recipe.folds import Data, Fold
-from napari_weakstil.scoring.verdict import DEFAULT_CUTOFF_PERCENT, why_not_assessable
+from napari_weakstil.recipe.folds import Data, HoldOut
+from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
+from napari_weakstil.scoring.verdict import why_not_assessable
 from napari_weakstil.training import metrics
 from napari_weakstil.training.plots import plot_agreement
 
@@ -35,7 +36,7 @@ def carded_model(
     encoder: Encoder,
     data: Data,
     regions: Sequence[ExpertRegion],
-    fold_encoders: dict[Fold, Encoder],
+    fold_encoders: dict[HoldOut, Encoder],
     plot_path: Path,
 ) -> Model:
     examined = _examined(encoder, regions)

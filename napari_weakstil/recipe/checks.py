@@ -16,7 +16,7 @@ from napari_weakstil.model.file import Model
 from napari_weakstil.model.points import Nucleus
 from napari_weakstil.recipe.datasets import PATCH_MPP, DottedPatch, SlidePicture
 from napari_weakstil.recipe.examining import examine, formula_percent, in_a_row, percent_of
-from napari_weakstil.recipe.folds import Fold
+from napari_weakstil.recipe.folds import HoldOut
 from napari_weakstil.recipe.perturbations import PERTURBATIONS, SPOILINGS
 from napari_weakstil.scoring.findings import Findings
 
@@ -27,7 +27,7 @@ _MIN_GROUP_TILES = 2
 _RIM_UM = 4
 _MIMIC_KINDS = "tumor", "loose", "cold", "blood", "neutrophils", "lymphoid"
 
-Tested = Sequence[tuple[Fold, Model]]
+Tested = Sequence[tuple[HoldOut, Model]]
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def stability(tested: Tested, tiles: int = _BED_TILES) -> dict[str, list[float]]
     return shifts
 
 
-def _inflamed(fold: Fold) -> list[Image.Image]:
+def _inflamed(fold: HoldOut) -> list[Image.Image]:
     return [
         Image.fromarray(patch.pixels)
         for patch in fold.held_out.patches

@@ -27,7 +27,7 @@ from napari_weakstil.recipe.targets import dotted_example
 from napari_weakstil.recipe.trained import trained_encoder
 from napari_weakstil.samples.teaching_model import pooled_trunk
 from napari_weakstil.training.bags import Bag
-from napari_weakstil.training.defaults import default_setting, protocol_for
+from napari_weakstil.training.defaults import default_step_rule, protocol_for
 from napari_weakstil.training.evaluation import Predictions
 from napari_weakstil.training.fit_head import fit_heads
 from napari_weakstil.training.report import comparison_table, markdown
@@ -72,7 +72,7 @@ def main(
                 for part in (*groups, _pairs(tested))
             )
             protocol = replace(protocol_for(encoder, None), start=None)
-            (fit,) = fit_heads(training, validation, [default_setting(encoder)], protocol)
+            (fit,) = fit_heads(training, validation, [default_step_rule(encoder)], protocol)
             found = [(bag.predicted_percent(fit.head), bag.stil_percent, number) for bag in test]
             rows.setdefault(method, []).extend(found)
         found = [(_detectil_percent(g, embedded), label(g), number) for g in _pairs(tested)]

@@ -9,14 +9,14 @@ import torch
 from PIL import Image
 
 from napari_weakstil.bed.geometry import Area
+from napari_weakstil.features.grid import TileGrid
+from napari_weakstil.features.selection import touched_tiles
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.file import Model
 from napari_weakstil.model.pictures import embed_picture
 from napari_weakstil.model.spec import TILE_UM
 from napari_weakstil.recipe.datasets import PATCH_MPP
-from napari_weakstil.scoring.grid import TileGrid
 from napari_weakstil.scoring.scorer import apply_head, tile_map_of
-from napari_weakstil.scoring.selection import touched_tiles
 from napari_weakstil.scoring.square_table import BedTiles, SquareTable
 from napari_weakstil.scoring.verdict import why_not_assessable
 

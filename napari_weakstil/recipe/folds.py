@@ -61,7 +61,7 @@ class Data:
 
 
 @dataclass(frozen=True, eq=False)
-class Fold:
+class HoldOut:
     recipe: Recipe
     """Shorter than the bundled model's, and with a seed of its own."""
     training: Data
@@ -71,8 +71,8 @@ class Fold:
     """In the last fold, the test patches of the data's authors. No patient of them trains it."""
 
 
-def folds_of(data: Data) -> list[Fold]:
-    folds: list[Fold] = []
+def folds_of(data: Data) -> list[HoldOut]:
+    folds: list[HoldOut] = []
     for seed, sites, slides in _FOLDS:
         barcodes = tuple(f"TCGA-{site}" for site in sites)
         held_out = {*slides, *(slide for slide in data.slides if slide.startswith(barcodes))}
@@ -80,5 +80,5 @@ def folds_of(data: Data) -> list[Fold]:
         published = [patch for patch in data.patches if is_last and patch.is_published_test]
         training = data.slides - held_out - {patch.patient for patch in published}
         recipe = Recipe(steps=_FOLD_STEPS, seed=seed)
-        folds.append(Fold(recipe, data.of(training), data.of(held_out), published))
+        folds.append(HoldOut(recipe, data.of(training), data.of(held_out), published))
     return folds

@@ -17,12 +17,12 @@ from napari_weakstil.samples import scenes
 from napari_weakstil.samples.painter import PAINT_MPP, paint
 from napari_weakstil.scoring.scorer import apply_head
 from napari_weakstil.training.bags import Bag
-from napari_weakstil.training.fit_head import Protocol, Setting, fit_heads
+from napari_weakstil.training.fit_head import Protocol, StepRule, fit_heads
 
 _BAGS, _TILES_PER_BAG = 16, 4
 _MAX_LYMPHOCYTES_A_SQUARE = 32
 # Slower and longer than the paper's, with which so few bags give another head for every seed.
-_SETTING, _EPOCHS = Setting(learning_rate=1e-3, l2=1e-4), 200
+_SETTING, _EPOCHS = StepRule(learning_rate=1e-3, l2=1e-4), 200
 
 
 def true_percent(model: Model, lymphocytes_per_mm2: float) -> float:

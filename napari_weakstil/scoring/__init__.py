@@ -1,1 +1,1 @@
-"""From a slide, a bed and a model to a score."""
+"""The fast half: from features, a bed and a head to a score and its verdict."""

@@ -2,20 +2,14 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
-
-import torch
 
 from napari_weakstil.bed.files import read_bed
 from napari_weakstil.bed.tumor_bed import TumorBed
-from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.file import Model, load_model
 from napari_weakstil.model.spec import DEFAULT_MODEL
-from napari_weakstil.scoring.pipeline import Pipeline
 from napari_weakstil.scoring.progress import Progress
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.scoring.scorer import Scorer
-from napari_weakstil.scoring.selection import TileSelector
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.opening import open_slide
 
@@ -46,25 +40,3 @@ def score_slide(
     if not isinstance(model, Model):
         model = load_model(os.fspath(model))
     return Scorer(slide, model, device).score(bed, on_progress)
-
-
-@dataclass(frozen=True)
-class EmbedSummary:
-    tiles: int
-    """All that the bed needs, glass included."""
-    embedded_tiles: int
-    unreadable_tiles: int
-
-
-def embed_slide(
-    slide: Slide,
-    bed: TumorBed,
-    encoder: Encoder,
-    device: torch.device,
-    on_progress: Callable[[int, int], object] = lambda done, total: None,
-) -> EmbedSummary:
-    """Fill the feature cache for a bed."""
-    pipeline = Pipeline(slide, encoder, device)
-    tiles = TileSelector(slide, encoder.spec).select(bed).tiles
-    _, embedded, unreadable = pipeline.fill_cache(tiles, on_progress)
-    return EmbedSummary(len(tiles), embedded, unreadable)

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.model.embedding import SIZE_RATIOS, Flaw
 from napari_weakstil.model.rules import InspectionRule, Limits
 from napari_weakstil.model.spec import LYMPHOCYTE_AREA_UM2
 from napari_weakstil.model.square_features import Tally
-from napari_weakstil.scoring.grid import TileGrid, Tiles
 from napari_weakstil.scoring.tile_map import Squares
 
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from napari_weakstil.bed.coverage import covered_share_at
 from napari_weakstil.bed.geometry import Area
+from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.model import points
 from napari_weakstil.model.points import POINTS_PER_SQUARE, POINTS_PER_TILE, Ground, Points
 from napari_weakstil.model.spec import TILE_UM
-from napari_weakstil.scoring.grid import TileGrid, Tiles
 
 _TILES_AT_ONCE = 256
 

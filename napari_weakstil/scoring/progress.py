@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from napari_weakstil.scoring.findings import Findings
+from napari_weakstil.scoring.formula import stil_share
 from napari_weakstil.scoring.tile_map import TileMap
 
 _MIN_SAMPLES = 12
@@ -52,7 +53,8 @@ def estimate_score(
     if informative < _MIN_SAMPLES:
         return None
     total_weight = weight[0] + weight[1:].sum() / drawn_share
-    percent = (weighted[0] + weighted[1:].sum() / drawn_share) / total_weight
+    stands_for = np.where(draw_of_tile < 0, 1, 1 / drawn_share)
+    percent = stil_share(stands_for, weights, tile_map.tile_percent)
     residuals = weighted[1:] - percent * weight[1:]
     error = np.sqrt(draws * (1 - drawn_share) * residuals.var(ddof=1)) / drawn_share / total_weight
     # A few blocks among single tiles outweigh them, and count as fewer samples (Satterthwaite).

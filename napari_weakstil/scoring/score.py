@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.scoring import verdict
+from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.scoring.findings import Findings
 from napari_weakstil.scoring.nuclei import Marks
 from napari_weakstil.scoring.tile_map import TileMap
-from napari_weakstil.scoring.verdict import DEFAULT_CUTOFF_PERCENT, Category, Verdict
+from napari_weakstil.scoring.verdict import Category, Verdict
 from napari_weakstil.slide.base import Slide
 
 if TYPE_CHECKING:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
@@ -12,17 +11,17 @@ from numpy.typing import NDArray
 
 from napari_weakstil.bed.editing import without_exclusion
 from napari_weakstil.bed.tumor_bed import TumorBed
-from napari_weakstil.errors import BedError, ModelError, SlideError
+from napari_weakstil.errors import ModelError
+from napari_weakstil.features.grid import Tiles
+from napari_weakstil.features.selection import Selection
 from napari_weakstil.model.devices import choose_device
 from napari_weakstil.model.file import Model
 from napari_weakstil.model.spec import SQUARES_PER_TILE
-from napari_weakstil.scoring.grid import Tiles
-from napari_weakstil.scoring.pipeline import Pipeline
 from napari_weakstil.scoring.progress import Progress, estimate_score
 from napari_weakstil.scoring.review import ExclusionEffect
 from napari_weakstil.scoring.score import SlideScore
-from napari_weakstil.scoring.selection import Selection, TileSelector
-from napari_weakstil.scoring.square_table import BedTiles, SquareTable
+from napari_weakstil.scoring.square_table import BedTiles
+from napari_weakstil.scoring.survey import EmbedSummary, Survey
 from napari_weakstil.scoring.tile_map import TileMap
 from napari_weakstil.scoring.verdict import why_not_assessable
 from napari_weakstil.slide.base import Slide
@@ -35,13 +34,9 @@ class Scorer:
 
     def __init__(self, slide: Slide, model: Model, device: str = "auto") -> None:
         self._slide, self._model = slide, model
-        self._pipeline = Pipeline(slide, model.encoder, choose_device(device))
-        self._selector = TileSelector(slide, model.encoder.spec)
-        self._table = SquareTable(
-            model.encoder.spec, self._pipeline.grid, partial(apply_head, model)
+        self._survey = Survey(
+            slide, model.encoder, choose_device(device), partial(apply_head, model)
         )
-        if cached := self._pipeline.cache.load():
-            self._table.add(*cached)
 
     def score(
         self,
@@ -53,18 +48,15 @@ class Scorer:
 
         `checkpoint` is called often, and `on_progress` a few times a second.
         """
-        selection = self._selector.select(bed, checkpoint)
-        missing = selection.tiles[~self._table.is_known[selection.tiles]]
-        if len(missing):
-            self._embed(missing, selection, on_progress, checkpoint)
-        unreadable = int(np.count_nonzero(~self._table.is_known[missing]))
-        found = with_tissue(self._table.in_bed(selection), self._slide, bed, unreadable)
+        selection = self._survey.select(bed, checkpoint)
+        filled = self._fill(selection, on_progress, checkpoint)
+        found = self._survey.tissue(bed, selection, filled)
         tile_map, findings = tile_map_of(found, self._model), found.findings
         drawn_mm2 = findings.grid.squares_mm2(selection.bed_share.sum(dtype=float))
         score = SlideScore(
-            self._slide, bed, self._model, str(self._pipeline.device), tile_map, findings,
-            found.marks, findings.tissue_mm2 if bed.whole_tissue else drawn_mm2, unreadable,
-            embedded_tiles=len(missing) - unreadable,
+            self._slide, bed, self._model, str(self._survey.device), tile_map, findings,
+            found.marks, findings.tissue_mm2 if bed.whole_tissue else drawn_mm2,
+            filled.unreadable_tiles, filled.embedded_tiles,
         )  # fmt: skip
         if score.stil_percent is None and not score.reason:
             raise ModelError(f"{self._model.card.name} gives no tile a weight. Fit it again.")
@@ -85,45 +77,50 @@ class Scorer:
             effects.append(ExclusionEffect(exclusion.name, area_mm2, points))
         return effects
 
-    def _embed(
+    def _fill(
         self,
-        missing: Tiles,
         selection: Selection,
         on_progress: Callable[[Progress], object] | None,
         checkpoint: Callable[[], object],
-    ) -> None:
-        draw_of_tile = np.full(len(self._table.is_known), -1)
-        draws = done = 0
+    ) -> EmbedSummary:
+        table = self._survey.table
+        draw_of_tile, draws = np.full(len(table.is_known), -1), 0
+        reported_at = 0.0
         first_batch: tuple[float, int] | None = None
 
-        def report(seconds_left: float | None) -> float:
+        def number(blocks: list[Tiles]) -> None:
+            nonlocal draws
+            for block in blocks:
+                draw_of_tile[block], draws = draws, draws + 1
+
+        def report(progress: Progress) -> float:
             if on_progress:
-                progress = Progress(done, len(missing), seconds_left)
-                if found := self._table.in_bed(selection, is_finished=False):
+                if found := table.in_bed(selection, is_finished=False):
                     tile_map, estimate = tile_map_of(found, self._model), None
                     if tile_map and not why_not_assessable(found.findings):
                         drawn = draw_of_tile[tile_map.tiles]
-                        estimate = estimate_score(tile_map, drawn, draws, done / len(missing))
+                        share = progress.done_tiles / progress.total_tiles
+                        estimate = estimate_score(tile_map, drawn, draws, share)
                     progress = replace(
                         progress, estimate=estimate, tile_map=tile_map, findings=found.findings
                     )
                 on_progress(progress)
             return time.monotonic()
 
-        reported_at = report(None)
-        with closing(self._pipeline.embed(missing)) as batches:
-            for batch in batches:
-                self._table.add(batch.tiles, batch.embedding)
-                for block in batch.blocks:
-                    draw_of_tile[block] = draws
-                    draws, done = draws + 1, done + len(block)
-                checkpoint()
-                now = time.monotonic()
-                # The pace counts from the first batch, which also waits for the network to load.
-                started_at, done_then = first_batch = first_batch or (now, done)
-                if now - reported_at >= _REPORT_EVERY_S and done_then < done < len(missing):
-                    pace_s = (now - started_at) / (done - done_then)
-                    reported_at = report(pace_s * (len(missing) - done))
+        def advance(done: int, due: int) -> None:
+            nonlocal reported_at, first_batch
+            if not done:
+                reported_at = report(Progress(done, due, None))
+                return
+            checkpoint()
+            now = time.monotonic()
+            # The pace counts from the first batch, which also waits for the network to load.
+            started_at, done_then = first_batch = first_batch or (now, done)
+            if now - reported_at >= _REPORT_EVERY_S and done_then < done < due:
+                pace_s = (now - started_at) / (done - done_then)
+                reported_at = report(Progress(done, due, pace_s * (due - done)))
+
+        return self._survey.fill(selection, advance, number)
 
 
 def apply_head(model: Model, features: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -149,21 +146,3 @@ def tile_map_of(found: BedTiles, model: Model) -> TileMap:
         found.findings.grid, found.tiles, found.counted, weight, score, found.glass_share,
         model.weighs_by_stroma, found.tumor_cells,
     )  # fmt: skip
-
-
-def with_tissue(
-    found: BedTiles | None, slide: Slide, bed: TumorBed, unreadable_tiles: int
-) -> BedTiles:
-    """Raise where the fault is the file's or the bed's, and no verdict on the tissue."""
-    name = slide.path.name
-    tissue_tiles = len(np.union1d(found.tiles, found.findings.left_out.tiles)) if found else 0
-    if unreadable_tiles > tissue_tiles / 2:
-        raise SlideError(f"Most of the bed on {name} is damaged. Copy or scan the slide again.")
-    if not found or not found.findings.tissue_mm2:
-        raise BedError(
-            f"{name} has no H&E tissue outside the exclusions. Check that it is the right file."
-            if bed.whole_tissue
-            else f"The bed covers no tissue on {name}. Check that it was drawn on this slide, "
-            "in full-resolution pixels."
-        )
-    return found

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_weakstil.features.grid import TileGrid, Tiles
+from napari_weakstil.features.selection import Selection
 from napari_weakstil.model.embedding import Embedding, Flaw
 from napari_weakstil.model.spec import SQUARES_PER_TILE, EncoderSpec
 from napari_weakstil.model.square_features import Tally, square_features
 from napari_weakstil.scoring.findings import Findings, LeftOut, size_ratio
-from napari_weakstil.scoring.grid import TileGrid, Tiles
 from napari_weakstil.scoring.nuclei import Marks, cut_tallies
-from napari_weakstil.scoring.selection import Selection
 from napari_weakstil.scoring.tile_map import Squares
 
 _Values = NDArray[np.float32]

@@ -1,4 +1,4 @@
-"""The one formula: sTIL% = 100 · Σ c·w·s / Σ c·w, over the squares of the scored tiles."""
+"""The squares of the scored tiles, each with the c, w and s of the formula."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.model.spec import SQUARES_PER_TILE
-from napari_weakstil.scoring.grid import TileGrid, Tiles
+from napari_weakstil.scoring.formula import stil_share
 
 Squares = NDArray[np.float32]
 """(tiles, 8, 8)"""
@@ -51,8 +52,11 @@ class TileMap:
     @cached_property
     def tile_percent(self) -> NDArray[np.float64]:
         """The formula within each tile."""
-        weighted = _tile_means(self.counted, self.weight, self.score)
-        return 100 * weighted / np.maximum(self.tile_weight, np.finfo(float).tiny)
+        squares = (
+            each.reshape(-1, SQUARES_PER_TILE**2).T
+            for each in (self.counted, self.weight, self.score)
+        )
+        return 100 * stil_share(*squares).astype(np.float64)
 
     @property
     def is_edge(self) -> NDArray[np.bool_]:
@@ -61,9 +65,7 @@ class TileMap:
     def stil_percent(self, keep: NDArray[np.bool_] | slice = slice(None)) -> float | None:
         """Over the tiles in `keep`; None if they have no weight."""
         weights = self.tile_weight[keep]
-        return (
-            float(np.average(self.tile_percent[keep], weights=weights)) if weights.any() else None
-        )
+        return float(stil_share(1, weights, self.tile_percent[keep])) if weights.any() else None
 
 
 def _tile_means(*factors: Squares) -> NDArray[np.float64]:

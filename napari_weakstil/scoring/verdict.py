@@ -6,8 +6,6 @@ from typing import Literal
 from napari_weakstil.model.embedding import Flaw
 from napari_weakstil.scoring.findings import Findings
 
-DEFAULT_CUTOFF_PERCENT = 20.0
-
 Category = Literal["high", "low", "not assessable"]
 
 _REMEDIES = {

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -116,7 +116,10 @@ class Slide(ABC):
     @cached_property
     def why_not_he(self) -> str | None:
         """A sentence, if it may be looked at but not scored. Other brightfield stains pass."""
-        cause = self.not_rgb or ("is dark, like fluorescence" if is_dark_field(self) else None)
+        cause, coarsest = self.not_rgb, self.levels[-1]
+        read = partial(self.read_shrunk, len(self.levels) - 1)
+        if not cause and is_dark_field(read, (coarsest.width_px, coarsest.height_px)):
+            cause = "is dark, like fluorescence"
         return cause and f"{self.path.name} {cause}, so it is not scored. Use 8-bit color H&E."
 
     @cached_property

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from napari_weakstil.model.heads import Head
+from napari_weakstil.scoring.formula import stil_share
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +27,7 @@ class Bag:
         """The score from 0 to 1, once for each copy that the head holds."""
         counted = self.counted[tiles].reshape(-1, 1)
         scores, weights = head(self.features[tiles].flatten(0, 1))
-        weights = counted * weights.view(len(counted), -1)
-        return (weights * scores.view(len(counted), -1)).sum(0) / weights.sum(0)
+        return stil_share(counted, weights.view(len(counted), -1), scores.view(len(counted), -1))
 
     @torch.no_grad()
     def predicted_percent(self, head: Head) -> float:

@@ -7,16 +7,16 @@ from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.file import load_model
 from napari_weakstil.model.spec import HeadKind
 from napari_weakstil.training.fit_head import (
-    IMAGENET_SETTING,
-    IN_DOMAIN_SETTING,
+    IMAGENET_STEP_RULE,
+    IN_DOMAIN_STEP_RULE,
     Protocol,
-    Setting,
+    StepRule,
 )
 
 
-def default_setting(encoder: Encoder | None) -> Setting:
+def default_step_rule(encoder: Encoder | None) -> StepRule:
     is_imagenet = encoder and encoder.spec.name == "imagenet-resnet18"
-    return IMAGENET_SETTING if is_imagenet else IN_DOMAIN_SETTING
+    return IMAGENET_STEP_RULE if is_imagenet else IN_DOMAIN_STEP_RULE
 
 
 def protocol_for(encoder: Encoder | None, head: HeadKind | None) -> Protocol:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_weakstil.errors import ModelError, TableError
-from napari_weakstil.scoring.parallel import map_ahead
+from napari_weakstil.features.parallel import map_ahead
 from napari_weakstil.training.bags import Bag
 from napari_weakstil.training.evaluation import Predictions
-from napari_weakstil.training.fit_head import Fit, Protocol, Setting, fit_heads
+from napari_weakstil.training.fit_head import Fit, Protocol, StepRule, fit_heads
 from napari_weakstil.training.folds import Fold, bags_of
 
 
@@ -20,7 +20,7 @@ class Experiment:
     bags: Sequence[Bag]
     folds: Sequence[Fold]
     fits: list[list[Fit]]
-    """For each fold, one for each setting."""
+    """For each fold, one for each step rule."""
     final: Fit
 
     @property
@@ -60,7 +60,7 @@ class Experiment:
 def run_experiment(
     bags: Sequence[Bag],
     folds: Sequence[Fold],
-    settings: Sequence[Setting],
+    step_rules: Sequence[StepRule],
     protocol: Protocol,
     on_epoch: Callable[[], object] = lambda: None,
 ) -> Experiment:
@@ -75,7 +75,7 @@ def run_experiment(
                 "Check the folds."
             )
 
-    def fit(job: tuple[Fold, Sequence[Setting]]) -> list[Fit]:
+    def fit(job: tuple[Fold, Sequence[StepRule]]) -> list[Fit]:
         fold, tried = job
         parts = bags_of(fold.training, bags), bags_of(fold.validation, bags)
         fits = fit_heads(*parts, tried, protocol, on_epoch)
@@ -85,7 +85,7 @@ def run_experiment(
 
     everyone, validation = frozenset(bag.patient for bag in bags), folds[0].validation
     last = Fold("final", everyone - validation, validation, frozenset())
-    jobs = [(fold, settings) for fold in [*folds, last]]
+    jobs = [(fold, step_rules) for fold in [*folds, last]]
     with closing(map_ahead(fit, jobs)) as results:
         *fits, finals = results
     merits = np.mean([[each.merit(protocol) for each in row] for row in fits], axis=0).tolist()

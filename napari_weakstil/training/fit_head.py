@@ -23,17 +23,19 @@ from napari_weakstil.training.bags import Bag
 
 
 @dataclass(frozen=True)
-class Setting:
+class StepRule:
+    """How the optimizer steps."""
+
     learning_rate: float
     l2: float
 
 
-IN_DOMAIN_SETTING = Setting(5e-3, 1e-4)
-IMAGENET_SETTING = Setting(1e-2, 5e-4)
+IN_DOMAIN_STEP_RULE = StepRule(5e-3, 1e-4)
+IMAGENET_STEP_RULE = StepRule(1e-2, 5e-4)
 
 GRID_LEARNING_RATES = (5e-2, 1e-2, 5e-3, 1e-3, 5e-4, 1e-4, 5e-5, 1e-5)
 GRID_L2S = (5e-3, 1e-3, 5e-4, 1e-4, 5e-5, 1e-5)
-GRID = tuple(Setting(*pair) for pair in product(GRID_LEARNING_RATES, GRID_L2S))
+GRID = tuple(StepRule(*pair) for pair in product(GRID_LEARNING_RATES, GRID_L2S))
 GRID_SAMPLED_TILES = 500
 
 _ADAM_BETAS, _ADAM_EPSILON = (0.9, 0.999), 1e-8
@@ -58,7 +60,7 @@ class Fit:
     """A head at its best epoch on the validation slides."""
 
     head: Head
-    setting: Setting
+    step_rule: StepRule
     epoch: int
     auc: float
     """NaN if the validation slides are all high or all low."""
@@ -71,21 +73,21 @@ class Fit:
 def fit_heads(
     training: Sequence[Bag],
     validation: Sequence[Bag],
-    settings: Sequence[Setting],
+    step_rules: Sequence[StepRule],
     protocol: Protocol,
     on_epoch: Callable[[], object] = lambda: None,
 ) -> list[Fit]:
-    """One for each setting. `on_epoch` may raise to stop."""
+    """One for each rule. `on_epoch` may raise to stop."""
     generator = torch.Generator().manual_seed(protocol.seed)
     feature_count = training[0].features.shape[-1]
-    stack = HEADS[protocol.head](feature_count, partial(_Copies, len(settings), generator))
+    stack = HEADS[protocol.head](feature_count, partial(_Copies, len(step_rules), generator))
     if protocol.start:
         for name, parameter in stack.named_parameters():
             parameter.data[:] = protocol.start.get_parameter(name).data
-    optimizer = _Adam(list(stack.parameters()), settings)
+    optimizer = _Adam(list(stack.parameters()), step_rules)
     reference = np.array([bag.stil_percent for bag in validation])
     best = {name: value.clone() for name, value in stack.state_dict().items()}
-    records = [(0, math.nan, math.inf)] * len(settings)
+    records = [(0, math.nan, math.inf)] * len(step_rules)
     for epoch in range(1, protocol.epochs + 1):
         for index in torch.randperm(len(training), generator=generator).tolist():
             bag = training[index]
@@ -104,10 +106,10 @@ def fit_heads(
                     best[name][copy] = value[copy]
         on_epoch()
     fits = []
-    for copy, setting in enumerate(settings):
+    for copy, step_rule in enumerate(step_rules):
         head = HEADS[protocol.head](feature_count)
         head.load_state_dict({name: value[copy] for name, value in best.items()})
-        fits.append(Fit(head.eval(), setting, *records[copy]))
+        fits.append(Fit(head.eval(), step_rule, *records[copy]))
     return fits
 
 
@@ -142,10 +144,10 @@ class _Copies(nn.Module):
 class _Adam:
     """`torch.optim.Adam`, with a learning rate and an L2 penalty for each copy."""
 
-    def __init__(self, parameters: list[nn.Parameter], settings: Sequence[Setting]) -> None:
+    def __init__(self, parameters: list[nn.Parameter], step_rules: Sequence[StepRule]) -> None:
         self._parameters = parameters
-        self._rates = torch.tensor([[each.learning_rate] for each in settings])
-        self._l2s = torch.tensor([[each.l2] for each in settings])
+        self._rates = torch.tensor([[each.learning_rate] for each in step_rules])
+        self._l2s = torch.tensor([[each.l2] for each in step_rules])
         self._values = [each.detach().flatten(1) for each in parameters]
         self._means = [torch.zeros_like(each) for each in self._values]
         self._squares = [torch.zeros_like(each) for each in self._values]

@@ -1,7 +1,7 @@
 """Agreement between predictions and a reference, with bootstrap intervals.
 
 Arrays have the cases last. `counts` says how often each case was drawn, so one call measures many
-resamples. A metric is NaN where it is undefined.
+resamples; scikit-learn's and scipy's take one a call. A metric is NaN where it is undefined.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
+
 Values = NDArray[np.float64]
 Metric = Callable[[Values, Values, Values], Values]
-
-HIGH_ABOVE_PERCENT = 20.0
 
 _RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 100
@@ -78,7 +78,7 @@ def calibration_intercept(predicted: Values, reference: Values, counts: Values) 
 
 def auc_above_20(predicted: Values, reference: Values, counts: Values) -> Values:
     """The chance that a case above 20% gets a higher prediction than one that is not."""
-    high = counts * (reference > HIGH_ABOVE_PERCENT)
+    high = counts * (reference > DEFAULT_CUTOFF_PERCENT)
     low = counts - high
     return _ratio((high * _ranks(predicted, low)).sum(-1), high.sum(-1) * low.sum(-1))
 

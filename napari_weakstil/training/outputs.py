@@ -45,7 +45,7 @@ def write_outputs(
     if len(experiment.fits[0]) > 1:
         tables["Grid search: best validation AUC × 100, over folds"] = _grid_table(experiment)
     fits = [
-        {"fold": fold.name, **asdict(fit.setting), "epoch": fit.epoch, "auc": or_null(fit.auc)}
+        {"fold": fold.name, **asdict(fit.step_rule), "epoch": fit.epoch, "auc": or_null(fit.auc)}
         for fold, row in zip(experiment.folds, experiment.fits, strict=True)
         for fit in row
     ]
@@ -73,11 +73,12 @@ def model_card(
         cautions.append(f"This model was fitted on only {patients} patients.")
     if encoder and bags[0].is_from_feature_file:
         cautions.append("Its head was fitted on another tool's features; these may differ.")
+    start = "the bundled head" if protocol.start else "random weights"
     paragraphs = [
         f"# Model card: {predictions.method}",
         " ".join([summary, *cautions, "For research only."]),
-        f"Adam with a learning rate of {final.setting.learning_rate:g} and an L2 penalty of "
-        f"{final.setting.l2:g}, from {'the bundled head' if protocol.start else 'random weights'}, "
+        f"Adam with a learning rate of {final.step_rule.learning_rate:g} and an L2 penalty of "
+        f"{final.step_rule.l2:g}, from {start}, "
         f"with seed {protocol.seed}. Epoch {final.epoch} of {protocol.epochs} was kept, by the "
         f"{'AUC' if protocol.select_on == 'auc' else 'error'} on one fold's validation patients, "
         "who were not trained on.",
@@ -113,7 +114,13 @@ def _leak_notes(experiment: Experiment, encoder: Encoder | None) -> list[str]:
 def _selection_table(experiment: Experiment) -> Table:
     names = [f"Fold {fold.name}" for fold in experiment.folds] + ["The saved model"]
     return [["", "Learning rate", "L2", "Epoch", "Validation AUC"]] + [
-        [name, f"{f.setting.learning_rate:g}", f"{f.setting.l2:g}", str(f.epoch), f"{f.auc:.2f}"]
+        [
+            name,
+            f"{f.step_rule.learning_rate:g}",
+            f"{f.step_rule.l2:g}",
+            str(f.epoch),
+            f"{f.auc:.2f}",
+        ]
         for name, f in zip(names, [*experiment.chosen, experiment.final], strict=True)
     ]
 
@@ -123,6 +130,6 @@ def _grid_table(experiment: Experiment) -> Table:
     rows: dict[float, dict[float, str]] = {}
     for fits in zip(*experiment.fits, strict=True):
         cell = mean_and_spread([100 * fit.auc for fit in fits], ".1f")
-        rows.setdefault(fits[0].setting.learning_rate, {})[fits[0].setting.l2] = cell
+        rows.setdefault(fits[0].step_rule.learning_rate, {})[fits[0].step_rule.l2] = cell
     header = ["Learning rate", *(f"L2 {l2:g}" for l2 in next(iter(rows.values())))]
     return [header] + [[f"{rate:g}", *cells.values()] for rate, cells in rows.items()]

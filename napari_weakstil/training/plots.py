@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
 
+from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.training import metrics
 from napari_weakstil.training.evaluation import Predictions
 from napari_weakstil.training.metrics import Values
@@ -51,21 +53,13 @@ def method_figure(predictions: Predictions) -> Figure:
     return figure
 
 
-def roc_curve(predicted: Values, reference: Values) -> tuple[Values, Values]:
-    """False and true positive rates, one point for each distinct prediction."""
-    _, step = np.unique(-predicted, return_inverse=True)
-    is_high = reference > metrics.HIGH_ABOVE_PERCENT
-    low, high = (np.bincount(step + 1, each).cumsum() for each in (~is_high, is_high))
-    return low / low[-1], high / high[-1]
-
-
 def _plot_roc(axes: Axes, parts: Sequence[tuple[str, Predictions]]) -> None:
     _diagonal(axes, 1)
     for index, (name, part) in enumerate(parts):
         if not np.isnan(auc := part.figures["auc"].value):
             style = {"linewidth": 1} if index else {"linewidth": 2, "color": "black", "zorder": 3}
-            curve = roc_curve(part.predicted, part.reference)
-            axes.plot(*curve, label=f"{name}: {auc:.2f}", clip_on=False, **style)  # type: ignore[arg-type]
+            curve = roc_curve(part.reference > DEFAULT_CUTOFF_PERCENT, part.predicted)[:2]
+            axes.plot(*curve, label=f"{name}: {auc:.2f}", clip_on=False, **style)
     axes.set(xlabel="False positive rate", ylabel="True positive rate")
     axes.set_title("ROC and AUC at > 20%", fontsize="medium")
     if axes.get_legend_handles_labels()[0]:

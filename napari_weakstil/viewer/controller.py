@@ -12,12 +12,12 @@ from psygnal import Signal
 from napari_weakstil.bed.files import read_outline
 from napari_weakstil.bed.outline import ClassChoiceError, Outline
 from napari_weakstil.bed.tumor_bed import TumorBed
-from napari_weakstil.cohort.document import Document
 from napari_weakstil.errors import WeakstilError
-from napari_weakstil.samples.case import Case
+from napari_weakstil.samples.sample import Sample
 from napari_weakstil.slide.opening import open_slide
 from napari_weakstil.slide.pixel_size import given_pixel_size
 from napari_weakstil.slide.pyramid import lazy_pyramid
+from napari_weakstil.study.document import Document
 from napari_weakstil.viewer.runs import Runs
 from napari_weakstil.viewer.state import Settings, State
 from napari_weakstil.viewer.store import Store
@@ -60,9 +60,9 @@ class Controller(Store):
             pyramid = lazy_pyramid(slide)
             # Here, and not on the window's thread when napari makes the layer's thumbnail.
             pyramid[-1].compute()
-            task.deliver(lambda: arrived(Case(slide), pyramid))
+            task.deliver(lambda: arrived(Sample(slide), pyramid))
 
-        def arrived(case: Case, pyramid: list[da.Array]) -> None:
+        def arrived(case: Sample, pyramid: list[da.Array]) -> None:
             document = self._show(case, pyramid)
             if not outline or not document:
                 return
@@ -79,7 +79,7 @@ class Controller(Store):
         self._files.submit(load, failed)
         self.update(opening=path, message="")
 
-    def show_case(self, case: Case, pyramid: list[da.Array] | None = None) -> None:
+    def show_case(self, case: Sample, pyramid: list[da.Array] | None = None) -> None:
         if not self.may_leave():
             return
         self._files.cancel()
@@ -118,7 +118,7 @@ class Controller(Store):
         self.update(is_saved=True, message=self.state.message + warning)
         return False
 
-    def _show(self, case: Case, pyramid: list[da.Array]) -> Document | None:
+    def _show(self, case: Sample, pyramid: list[da.Array]) -> Document | None:
         if self.state.document:
             self.state.document.close()
         try:

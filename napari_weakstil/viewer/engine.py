@@ -5,10 +5,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from napari_weakstil.bed.files import read_outline
-from napari_weakstil.cohort.worklist import Entry
 from napari_weakstil.errors import WeakstilError
 from napari_weakstil.model.catalog import model_path
 from napari_weakstil.slide.base import Slide
+from napari_weakstil.study.worklist import Entry
 from napari_weakstil.viewer.worker import Task
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ class Engine:
         return self._model[1]
 
     def warm_up(self, model: str, device: str) -> None:
+        from napari_weakstil.features.pipeline import warm_up
         from napari_weakstil.model.devices import choose_device
-        from napari_weakstil.scoring.pipeline import warm_up
 
         if self._warmed_up != (model, device):
             # napari would import it on the window's thread, with the first bed.
@@ -55,7 +55,7 @@ class Engine:
     def embed_ahead(self, entry: Entry, model: str, device: str, task: Task) -> None:
         """Fill the cache for the next slide. Its faults are reported when it is opened."""
         from napari_weakstil.model.devices import choose_device
-        from napari_weakstil.scoring.api import embed_slide
+        from napari_weakstil.scoring.survey import embed_slide
 
         key = entry.path, model
         if self._embedded_ahead == key:

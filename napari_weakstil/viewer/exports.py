@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from napari_weakstil.bed.formats.qupath import write_bed
-from napari_weakstil.cohort.worklist import Entry
 from napari_weakstil.errors import StorageError
+from napari_weakstil.study.worklist import Entry
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import State
 from napari_weakstil.viewer.worker import Task, Worker
@@ -36,7 +36,7 @@ class Exports:
         if (score := state.score) and (document := state.document):
 
             def write(_: Task) -> str:
-                from napari_weakstil.scoring.export import write_results
+                from napari_weakstil.results.files import write_results
 
                 cutoff_percent, findings = (
                     state.settings.cutoff_percent,
@@ -52,7 +52,7 @@ class Exports:
         settings, entries = self._controller.state.settings, list(entries)
 
         def write(task: Task) -> str:
-            from napari_weakstil.cohort.table import cohort_row, write_table
+            from napari_weakstil.batch.study_rows import cohort_row, write_table
             from napari_weakstil.model.file import load_model
 
             refuse_overwriting(path, [entry.outline for entry in entries if entry.outline])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import napari
 
-    from napari_weakstil.samples.case import Case
+    from napari_weakstil.samples.sample import Sample
     from napari_weakstil.viewer.widgets.panel import Panel
 
 # The name that the Plugins menu gives the dock, so that it finds this panel and opens no second.
@@ -17,19 +17,12 @@ _LayerData = list[tuple[Any, ...]]
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], _LayerData] | None:
-    from napari_weakstil.cohort.pairing import is_folder
+    from napari_weakstil.bed.files import is_outline
+    from napari_weakstil.study.pairing import is_folder
 
     if not isinstance(path, str) or is_folder(Path(path)):
         return None
     return _import_outline if is_outline(Path(path)) else _read_slide
-
-
-def is_outline(path: Path) -> bool:
-    from napari_weakstil.bed.files import MASK_SUFFIXES, VECTOR_SUFFIXES
-    from napari_weakstil.bed.formats.masks import looks_like_mask
-
-    suffix = path.suffix.lower() if not path.is_dir() else ""
-    return suffix in VECTOR_SUFFIXES or (suffix in MASK_SUFFIXES and looks_like_mask(path))
 
 
 def open_panel() -> "Panel | None":
@@ -48,7 +41,7 @@ def panel_of(viewer: "napari.Viewer") -> "Panel":
     return viewer.window.dock_widgets[_DOCK_NAME]
 
 
-def case_layers(case: "Case") -> _LayerData:
+def case_layers(case: "Sample") -> _LayerData:
     import napari
 
     from napari_weakstil.slide.pyramid import lazy_pyramid
@@ -60,10 +53,10 @@ def case_layers(case: "Case") -> _LayerData:
 
 
 def _read_slide(path: str) -> _LayerData:
-    from napari_weakstil.samples.case import Case
+    from napari_weakstil.samples.sample import Sample
     from napari_weakstil.slide.opening import open_slide
 
-    return case_layers(Case(open_slide(path)))
+    return case_layers(Sample(open_slide(path)))
 
 
 def _import_outline(path: str) -> _LayerData:
@@ -87,7 +80,7 @@ def write_geojson(path: str, data: Any, attributes: dict[str, Any]) -> list[str]
     if "shape_type" in attributes:
         export_bed(controller.state, Path(path))
     elif score := controller.state.score:
-        from napari_weakstil.scoring.export import write_tiles_geojson
+        from napari_weakstil.results.files import write_tiles_geojson
 
         refuse_overwriting(Path(path), controller.state.document.imported_files)
         write_tiles_geojson(score, Path(path))

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from psygnal import Signal
 
-from napari_weakstil.cohort.worklist import Entry
+from napari_weakstil.study.worklist import Entry
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.worker import Task, Worker
 
 if TYPE_CHECKING:
-    from napari_weakstil.cohort.refit import Refit
+    from napari_weakstil.training.refit import Refit
 
 
 class Refitting:
@@ -29,9 +29,9 @@ class Refitting:
         settings, entries = self._controller.state.settings, list(entries)
 
         def run(task: Task) -> None:
-            from napari_weakstil.cohort.refit import refit
             from napari_weakstil.model.devices import choose_device
             from napari_weakstil.model.file import load_model
+            from napari_weakstil.training.refit import refit
 
             def report(activity: str) -> None:
                 task.checkpoint()

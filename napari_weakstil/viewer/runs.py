@@ -7,10 +7,10 @@ from functools import partial
 from psygnal import Signal
 
 from napari_weakstil.bed.tumor_bed import WHOLE_TISSUE
-from napari_weakstil.cohort.worklist import Entry
 from napari_weakstil.scoring.progress import Progress
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.scoring.suggestion import suggest_regions
+from napari_weakstil.study.worklist import Entry
 from napari_weakstil.viewer.engine import Engine
 from napari_weakstil.viewer.state import Running, State, Stopped
 from napari_weakstil.viewer.store import Store

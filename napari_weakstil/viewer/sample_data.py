@@ -7,9 +7,9 @@ from napari_weakstil.viewer.reader import case_layers, open_panel
 
 
 def _sample(name: str) -> list[tuple[Any, ...]]:
-    from napari_weakstil.samples.cases import load_case
+    from napari_weakstil.samples.catalog import load_sample
 
-    layers = case_layers(load_case(name))
+    layers = case_layers(load_sample(name))
     open_panel()
     return layers
 

@@ -7,15 +7,15 @@ import dask.array as da
 
 from napari_weakstil.bed.geometry import Area
 from napari_weakstil.bed.outline import Outline
-from napari_weakstil.cohort.document import Document
 from napari_weakstil.model.spec import DEFAULT_MODEL
-from napari_weakstil.samples.case import Lesson
+from napari_weakstil.samples.sample import Lesson
+from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.scoring.findings import LeftOut
 from napari_weakstil.scoring.progress import Progress
 from napari_weakstil.scoring.review import ExclusionEffect
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.scoring.tile_map import TileMap
-from napari_weakstil.scoring.verdict import DEFAULT_CUTOFF_PERCENT
+from napari_weakstil.study.document import Document
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any
 
 from psygnal import Signal
 
-from napari_weakstil.cohort.document import Document
 from napari_weakstil.errors import StorageError
+from napari_weakstil.study.document import Document
 from napari_weakstil.viewer.state import State
 
 

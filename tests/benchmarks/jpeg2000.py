@@ -10,8 +10,8 @@ import tifffile
 from PIL import Image
 
 from napari_weakstil import open_slide
-from napari_weakstil.scoring.grid import TileGrid
-from napari_weakstil.scoring.order import reading_order
+from napari_weakstil.features.grid import TileGrid
+from napari_weakstil.features.order import reading_order
 from napari_weakstil.slide.tiles import TileReader
 from tests.benchmarks.common import scratch, tissue_slide
 

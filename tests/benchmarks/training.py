@@ -25,7 +25,7 @@ def main():
     bags = planted_bags(286, 1500, 512)
     folds, protocol = stratified_folds(bags, 0), fit_head.Protocol(options.head, options.epochs)
     with timed("Five folds and the final head"):
-        experiment = run_experiment(bags, folds, [fit_head.IN_DOMAIN_SETTING], protocol)
+        experiment = run_experiment(bags, folds, [fit_head.IN_DOMAIN_STEP_RULE], protocol)
     print(experiment.out_of_fold("Planted head").summary)
 
     parts = bags_of(folds[0].training, bags), bags_of(folds[0].validation, bags)
@@ -35,12 +35,12 @@ def main():
     started_at = time.perf_counter()
     fits = fit_head.fit_heads(*parts, fit_head.GRID, protocol)
     fitted_at = time.perf_counter()
-    plain = [plain_fit(*parts, setting, protocol) for setting in fit_head.GRID]
+    plain = [plain_fit(*parts, step_rule, protocol) for step_rule in fit_head.GRID]
     seconds = fitted_at - started_at
     print(f"Grid: {seconds:.1f} s, {(time.perf_counter() - fitted_at) / seconds:.1f} × the loop")
     # High rates amplify rounding, so the loop is also compared with itself, nudged.
     nudged = [replace(each, learning_rate=each.learning_rate * 1.000001) for each in fit_head.GRID]
-    again = [plain_fit(*parts, setting, protocol)[2] for setting in nudged]
+    again = [plain_fit(*parts, step_rule, protocol)[2] for step_rule in nudged]
     gaps = [
         (abs(fit.auc - auc), _gap(parts[1], fit.head, head), _gap(parts[1], other, head))
         for fit, (_, auc, head), other in zip(fits, plain, again, strict=True)

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from napari_weakstil.cohort.cluster import worker_environments
+from napari_weakstil.batch.cluster import worker_environments
 from napari_weakstil.samples.writer import write_slide
 from tests.cli.running import WEAKSTIL, lines, weakstil
 from tests.slides import write_aperio

@@ -9,9 +9,9 @@ import shapely
 from PIL import Image
 
 from napari_weakstil import Exclusion, TumorBed, open_slide, write_bed
-from napari_weakstil.cohort.reading import Reading
-from napari_weakstil.cohort.work import Work, WorkFile
 from napari_weakstil.samples.writer import write_slide
+from napari_weakstil.study.reading import Reading
+from napari_weakstil.study.work import Work, WorkFile
 from tests.cli.running import WEAKSTIL, lines, weakstil
 
 BED = TumorBed(
@@ -137,7 +137,7 @@ def test_no_display_gets_a_sentence(monkeypatch):
             {"torch", "napari", "numpy"},
         ),
         ("viewer.widgets.panel", {"torch"}),
-        ("scoring.api, napari_weakstil.scoring.export", {"napari", "qtpy", "timm"}),
+        ("scoring.api, napari_weakstil.results.files", {"napari", "qtpy", "timm"}),
     ],
 )
 def test_imports_stay_light(modules, unwanted):

@@ -10,11 +10,11 @@ import pytest
 import shapely
 
 from napari_weakstil import WHOLE_TISSUE, TumorBed, load_model, open_slide, score_slide
-from napari_weakstil.cohort.work import Work, WorkFile
 from napari_weakstil.errors import SlideError
+from napari_weakstil.features.cache_space import cache_entries
 from napari_weakstil.model.file import save_model
 from napari_weakstil.samples.writer import write_slide
-from napari_weakstil.scoring.cache_space import cache_entries
+from napari_weakstil.study.work import Work, WorkFile
 from tests.cli.running import WEAKSTIL, lines, weakstil
 from tests.slides import write_aperio
 
@@ -23,7 +23,7 @@ LINUX_ONLY = pytest.mark.skipif(sys.platform != "linux", reason="sets a resource
 
 KILLED_WHILE_WRITING = """
 import os, pathlib, sys, napari_weakstil as w
-from napari_weakstil.cohort.work import Work, WorkFile
+from napari_weakstil.study.work import Work, WorkFile
 from napari_weakstil.model.file import save_model
 
 def die_halfway(path, target):

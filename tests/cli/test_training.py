@@ -8,11 +8,11 @@ import pytest
 import shapely
 
 from napari_weakstil import WHOLE_TISSUE, load_model, open_slide, read_bed, score_slide
-from napari_weakstil.cohort.bags import slide_bag
-from napari_weakstil.cohort.tables.labels import Label
 from napari_weakstil.model.devices import choose_device
 from napari_weakstil.samples.real_tissue import mosaic
 from napari_weakstil.samples.writer import write_slide
+from napari_weakstil.training.gathering import slide_bag
+from napari_weakstil.training.tables.labels import Label
 from tests.cli.running import lines, weakstil
 from tests.training.planted import planted_bags
 

@@ -21,7 +21,7 @@ from napari_weakstil.model.presets import PRESETS
 from napari_weakstil.model.published import load_encoder
 from napari_weakstil.model.spec import IMAGENET_MEAN, IMAGENET_STD, ModelCard, Tiling
 from napari_weakstil.model.triton_guard import load_triton_apart
-from napari_weakstil.scoring.features import bed_features
+from napari_weakstil.scoring.bed_features import bed_features
 from tests.cli.running import weakstil
 
 load_triton_apart()

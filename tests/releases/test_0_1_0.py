@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from napari_weakstil import WHOLE_TISSUE, TumorBed, load_model, open_slide, read_bed, score_slide
-from napari_weakstil.cohort.reading import Reading, Status
-from napari_weakstil.cohort.work import WorkFile
 from napari_weakstil.model.file import save_model
+from napari_weakstil.study.reading import Reading, Status
+from napari_weakstil.study.work import WorkFile
 from tests.cli.running import lines, weakstil
 
 RELEASE = Path(__file__).with_name("0.1.0")

@@ -7,7 +7,7 @@ import pytest
 
 from napari_weakstil import score_slide
 from napari_weakstil.errors import StorageError
-from napari_weakstil.samples.cases import load_case
+from napari_weakstil.samples.catalog import load_sample
 from napari_weakstil.samples.real_tissue import fetch_patches
 
 
@@ -34,7 +34,7 @@ def serve(monkeypatch):
 
 
 def test_the_synthetic_slide_heats_up_from_left_to_right(model):
-    case = load_case("synthetic")
+    case = load_sample("synthetic")
     tile_map = score_slide(case.slide, case.bed, model=model).tile_map
     assert np.corrcoef(tile_map.tiles % tile_map.grid.columns, tile_map.tile_percent)[0, 1] > 0.85
 

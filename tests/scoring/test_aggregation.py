@@ -8,16 +8,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from napari_weakstil.features.grid import TileGrid
+from napari_weakstil.features.order import even_blocks, reading_order
+from napari_weakstil.features.selection import touched_tiles
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.file import Model
 from napari_weakstil.model.heads import Tilmil
 from napari_weakstil.model.spec import EncoderSpec, ModelCard
-from napari_weakstil.scoring.grid import TileGrid
 from napari_weakstil.scoring.heatmap import LITTLE_STROMA, HeatmapKind, heatmap
-from napari_weakstil.scoring.order import even_blocks, reading_order
 from napari_weakstil.scoring.progress import estimate_score
 from napari_weakstil.scoring.scorer import apply_head, tile_map_of
-from napari_weakstil.scoring.selection import touched_tiles
 from napari_weakstil.scoring.square_table import SquareTable
 from napari_weakstil.scoring.tile_map import TileMap
 from tests.scoring.embeddings import clean_embedding

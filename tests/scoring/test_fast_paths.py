@@ -8,9 +8,9 @@ import torch
 from PIL import Image
 
 from napari_weakstil import WHOLE_TISSUE, open_slide, score_slide
-from napari_weakstil.scoring.grid import TileGrid
+from napari_weakstil.features.grid import TileGrid
+from napari_weakstil.features.selection import TileSelector
 from napari_weakstil.scoring.scorer import apply_head, tile_map_of
-from napari_weakstil.scoring.selection import TileSelector
 from napari_weakstil.scoring.square_table import SquareTable
 from napari_weakstil.slide.tiles import TileReader
 from tests.slide.test_tiles import DEVICES

@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from napari_weakstil import WHOLE_TISSUE, Exclusion, TumorBed, score_slide, write_results
 from napari_weakstil.bed.coverage import covered_share, covered_share_at
 from napari_weakstil.bed.geometry import repaired
+from napari_weakstil.features.grid import TileGrid
+from napari_weakstil.features.selection import touched_tiles
 from napari_weakstil.model import marking, points
 from napari_weakstil.model.points import Ground, Nucleus
 from napari_weakstil.model.rules import MarkRule
@@ -21,8 +23,6 @@ from napari_weakstil.model.spec import EncoderSpec
 from napari_weakstil.model.square_features import Tally
 from napari_weakstil.samples.real_tissue import mosaic
 from napari_weakstil.samples.writer import write_slide
-from napari_weakstil.scoring.grid import TileGrid
-from napari_weakstil.scoring.selection import touched_tiles
 from napari_weakstil.scoring.square_table import SquareTable
 from tests.cli.running import lines, weakstil
 from tests.releases.test_0_1_0 import RELEASE

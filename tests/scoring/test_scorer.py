@@ -10,8 +10,9 @@ from PIL import Image
 
 from napari_weakstil import WHOLE_TISSUE, Exclusion, TumorBed, open_slide, score_slide
 from napari_weakstil.errors import BedError, ModelError, PixelSizeError, SlideError, StorageError
+from napari_weakstil.features import cache
 from napari_weakstil.samples.writer import write_slide
-from napari_weakstil.scoring import cache, scorer
+from napari_weakstil.scoring import scorer
 from napari_weakstil.scoring.scorer import Scorer
 from napari_weakstil.storage import cache_folder
 from tests.slides import damage_stored_tile, write_aperio

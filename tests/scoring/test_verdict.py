@@ -16,9 +16,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from napari_weakstil import WHOLE_TISSUE, Exclusion, TumorBed, load_model, open_slide, score_slide
-from napari_weakstil.cohort.table import cohort_row
-from napari_weakstil.cohort.work import Work, WorkFile
-from napari_weakstil.cohort.worklist import Entry
+from napari_weakstil.batch.study_rows import cohort_row
 from napari_weakstil.errors import SlideError
 from napari_weakstil.model.embedding import Flaw
 from napari_weakstil.model.file import Model
@@ -30,9 +28,11 @@ from napari_weakstil.recipe.datasets import REGION_MPP
 from napari_weakstil.recipe.examining import in_a_row
 from napari_weakstil.recipe.perturbations import SPOILINGS
 from napari_weakstil.samples.writer import write_slide
-from napari_weakstil.scoring.features import bed_features
+from napari_weakstil.scoring.bed_features import bed_features
 from napari_weakstil.scoring.scorer import Scorer
 from napari_weakstil.scoring.verdict import Verdict
+from napari_weakstil.study.work import Work, WorkFile
+from napari_weakstil.study.worklist import Entry
 from tests.cli.running import lines, weakstil
 from tests.releases.test_0_1_0 import RELEASE
 

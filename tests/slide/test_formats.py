@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from napari_weakstil import WHOLE_TISSUE, TumorBed, open_slide, score_slide, write_results
-from napari_weakstil.cohort.pairing import list_slides
 from napari_weakstil.errors import SlideError
 from napari_weakstil.slide.overview import read_scaled
 from napari_weakstil.slide.pyramid import lazy_pyramid
+from napari_weakstil.study.pairing import list_slides
 from tests.slide.layouts import LAYOUTS, leica_with_bounds, ome_tiff, ome_zarr, plain_tiff
 
 CMU_1 = (

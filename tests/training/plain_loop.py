@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from napari_weakstil.model.heads import HEADS
 
 
-def plain_fit(training, validation, setting, protocol):
+def plain_fit(training, validation, step_rule, protocol):
     """Return the best epoch, its validation AUC and its head. It draws as `fit_heads` does."""
     generator = torch.Generator().manual_seed(protocol.seed)
 
@@ -23,7 +23,9 @@ def plain_fit(training, validation, setting, protocol):
         return (scores * weights).sum() / weights.sum()
 
     head = HEADS[protocol.head](training[0].features.shape[-1], layer)
-    optimizer = torch.optim.Adam(head.parameters(), setting.learning_rate, weight_decay=setting.l2)
+    optimizer = torch.optim.Adam(
+        head.parameters(), step_rule.learning_rate, weight_decay=step_rule.l2
+    )
     reference, epochs = torch.tensor([bag.stil_percent for bag in validation]), []
     for epoch in range(1, protocol.epochs + 1):
         for index in torch.randperm(len(training), generator=generator).tolist():

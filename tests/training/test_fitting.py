@@ -10,7 +10,13 @@ from napari_weakstil.errors import TableError
 from napari_weakstil.model.spec import HeadKind
 from napari_weakstil.training.bags import Bag
 from napari_weakstil.training.experiment import run_experiment
-from napari_weakstil.training.fit_head import GRID, IN_DOMAIN_SETTING, Protocol, Setting, fit_heads
+from napari_weakstil.training.fit_head import (
+    GRID,
+    IN_DOMAIN_STEP_RULE,
+    Protocol,
+    StepRule,
+    fit_heads,
+)
 from napari_weakstil.training.folds import stratified_folds
 from napari_weakstil.training.outputs import model_card
 from tests.training.plain_loop import plain_fit
@@ -19,9 +25,9 @@ from tests.training.planted import planted_bags
 HEADS = [HeadKind.LINEAR, HeadKind.TWO_LAYER, HeadKind.TANH, HeadKind.GATED]
 
 
-def cross_validate(bags, settings=(IN_DOMAIN_SETTING,), **changes):
+def cross_validate(bags, step_rules=(IN_DOMAIN_STEP_RULE,), **changes):
     protocol = Protocol(**{"epochs": 15} | changes)
-    return run_experiment(bags, stratified_folds(bags, 0), settings, protocol)
+    return run_experiment(bags, stratified_folds(bags, 0), step_rules, protocol)
 
 
 @pytest.mark.parametrize("head", HEADS)
@@ -43,10 +49,10 @@ def test_shuffled_labels_give_nothing_and_the_card_says_so():
 
 @pytest.mark.parametrize("head", HEADS)
 def test_settings_side_by_side_equal_a_plain_loop_with_torchs_adam(head):
-    bags, settings = planted_bags(36, 30, 12), [Setting(1e-2, 5e-3), Setting(1e-3, 1e-5)]
+    bags, step_rules = planted_bags(36, 30, 12), [StepRule(1e-2, 5e-3), StepRule(1e-3, 1e-5)]
     protocol = Protocol(head, epochs=4, sampled_tiles=10, seed=3)
-    for fit in fit_heads(bags[:20], bags[20:], settings, protocol):
-        epoch, auc, plain = plain_fit(bags[:20], bags[20:], fit.setting, protocol)
+    for fit in fit_heads(bags[:20], bags[20:], step_rules, protocol):
+        epoch, auc, plain = plain_fit(bags[:20], bags[20:], fit.step_rule, protocol)
         assert (fit.epoch, fit.auc) == (epoch, pytest.approx(auc))
         torch.testing.assert_close(fit.head.state_dict(), plain.state_dict(), atol=2e-4, rtol=0)
 

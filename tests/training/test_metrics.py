@@ -6,7 +6,6 @@ from scipy import stats
 from sklearn import metrics as sklearn
 
 from napari_weakstil.training import metrics
-from napari_weakstil.training.plots import roc_curve
 
 CASES = st.lists(st.tuples(st.integers(0, 60), st.integers(0, 60), st.integers(0, 3)), min_size=4)
 
@@ -29,7 +28,6 @@ def test_a_resample_matches_scipy_and_scikit_learn_on_the_repeated_rows(cases):
     }
     for metric, value in expected.items():
         assert metric(predicted, reference, counts[None])[0] == pytest.approx(value, abs=1e-8)
-    assert sklearn.auc(*roc_curve(x, y)) == pytest.approx(expected[metrics.auc_above_20])
 
 
 def test_slides_of_one_patient_do_not_narrow_the_interval():

@@ -11,8 +11,8 @@ from qtpy.QtGui import QWheelEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
-from napari_weakstil.cohort.reading import Status
 from napari_weakstil.samples.writer import write_slide
+from napari_weakstil.study.reading import Status
 from napari_weakstil.viewer.layers.bed import Role
 from tests.viewer.window import CONTROL, NO_BUTTON, NO_MODIFIER, wait_until
 

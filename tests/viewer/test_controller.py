@@ -12,19 +12,19 @@ from hypothesis import strategies as st
 
 from napari_weakstil import WHOLE_TISSUE, TumorBed, WeakstilError, open_slide, score_slide
 from napari_weakstil.bed import editing
-from napari_weakstil.cohort.work import WorkFile
 from napari_weakstil.errors import StorageError
 from napari_weakstil.model.embedder import Embedder
 from napari_weakstil.model.file import save_model
 from napari_weakstil.model.spec import DEFAULT_MODEL
 from napari_weakstil.recipe.calibrate import ratio_model
-from napari_weakstil.samples.case import Case
+from napari_weakstil.samples.sample import Sample
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.scoring import scorer
 from napari_weakstil.storage import cache_folder
+from napari_weakstil.study.work import WorkFile
+from napari_weakstil.viewer.browsing import Browsing
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import Stopped
-from napari_weakstil.viewer.study import Study
 from napari_weakstil.viewer.wording import score_words
 from tests.slides import write_aperio
 
@@ -176,10 +176,10 @@ def test_a_failed_save_is_shown_and_holds_the_slide_once(controller, painted_sli
 
 
 def test_the_same_outline_again_does_not_undo_corrections(controller, painted_slide):
-    controller.show_case(Case(open_slide(painted_slide), BED))
+    controller.show_case(Sample(open_slide(painted_slide), BED))
     corrected = editing.with_cut(BED, shapely.box(0, 0, 300, 300))
     controller.edit_bed(corrected)
-    controller.show_case(Case(open_slide(painted_slide), BED))
+    controller.show_case(Sample(open_slide(painted_slide), BED))
     assert controller.settle().score.bed == corrected
 
 
@@ -205,7 +205,7 @@ def test_a_reading_is_blind_only_if_the_model_was_never_shown(controller):
 def test_the_next_slide_is_embedded_ahead(controller, painted_picture, painted_slide):
     second = write_slide(painted_slide.with_name("second.tiff"), painted_picture[::-1], 0.5)
     second.with_suffix(".json").write_text(shapely.to_geojson(BED.area))
-    study = Study(controller)
+    study = Browsing(controller)
     study.open_folder(painted_slide.parent)
     assert controller.settle().document.slide.path == painted_slide
     controller.runs.worker._pool.submit(int).result()

@@ -10,8 +10,8 @@ import shapely
 from qtpy.QtCore import Qt
 
 from napari_weakstil import score_slide
+from napari_weakstil.features.pipeline import Pipeline
 from napari_weakstil.scoring.heatmap import HeatmapKind
-from napari_weakstil.scoring.pipeline import Pipeline
 from napari_weakstil.viewer.layers.bed import Role
 from tests.viewer.window import CONTROL, wait_until
 

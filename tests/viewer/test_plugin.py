@@ -14,8 +14,8 @@ from qtpy.QtWidgets import QTextBrowser
 from superqt.utils._ensure_thread import CallCallable
 
 from napari_weakstil import WHOLE_TISSUE, TumorBed, read_bed, write_bed
-from napari_weakstil.cohort.work import WorkFile
 from napari_weakstil.samples.writer import write_slide
+from napari_weakstil.study.work import WorkFile
 from napari_weakstil.viewer.reader import panel_of
 from napari_weakstil.viewer.widgets.panel import Panel
 from tests.viewer.window import LEFT, NO_MODIFIER, pause

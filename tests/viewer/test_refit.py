@@ -1,8 +1,8 @@
 from napari_weakstil import WHOLE_TISSUE, open_slide, score_slide
-from napari_weakstil.cohort.reading import Reading
-from napari_weakstil.cohort.work import Work, WorkFile
 from napari_weakstil.samples.real_tissue import mosaic
 from napari_weakstil.samples.writer import write_slide
+from napari_weakstil.study.reading import Reading
+from napari_weakstil.study.work import Work, WorkFile
 from tests.viewer.window import wait_until
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from napari_weakstil import WHOLE_TISSUE, open_slide, score_slide
-from napari_weakstil.cohort.work import WorkFile
-from napari_weakstil.scoring.cache_space import cache_entries
+from napari_weakstil.features.cache_space import cache_entries
+from napari_weakstil.study.work import WorkFile
 from tests.slide.layouts import ome_tiff, ome_zarr, plain_tiff
 from tests.slides import write_aperio
 

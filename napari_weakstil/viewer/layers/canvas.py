@@ -11,7 +11,7 @@ from psygnal import Signal
 from qtpy.QtCore import QObject, QTimer
 
 from napari_weakstil.bed.geometry import Area, polygons_of
-from napari_weakstil.samples.case import Case
+from napari_weakstil.samples.sample import Sample
 from napari_weakstil.scoring.heatmap import HeatmapKind
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.viewer.controller import Controller
@@ -159,7 +159,7 @@ class Canvas:
         adopted = [
             layer for layer in self._slide_layers() if layer.metadata[CASE_KEY].slide is slide
         ]
-        case = Case(slide, caption=state.caption, lesson=state.lesson)
+        case = Sample(slide, caption=state.caption, lesson=state.lesson)
         data = slide_layer_data(case, state.pyramid)
         layer = adopted[0] if adopted else Layer.create(*data)
         # A saved pixel size may have come to light since a reader made the layer.

@@ -4,7 +4,7 @@ import numpy as np
 from napari.layers import Image
 from napari.utils import Colormap
 
-from napari_weakstil.scoring.grid import TileGrid
+from napari_weakstil.features.grid import TileGrid
 from napari_weakstil.scoring.heatmap import COLORMAP, LITTLE_STROMA_RGB, HeatmapKind, heatmap
 from napari_weakstil.scoring.tile_map import TileMap
 from napari_weakstil.slide.base import Slide

@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Layer
 from numpy.typing import NDArray
 
-from napari_weakstil.samples.case import Case
+from napari_weakstil.samples.sample import Sample
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.pixel_size import PixelSize
 
@@ -46,7 +46,7 @@ def place_with_value(layer: Layer, world_position: tuple[float, ...]) -> tuple[i
     return (row, column) if is_inside and not np.isnan(layer.data[row, column]) else None
 
 
-def slide_layer_data(case: Case, pyramid: list[da.Array]) -> tuple[Any, dict[str, Any], str]:
+def slide_layer_data(case: Sample, pyramid: list[da.Array]) -> tuple[Any, dict[str, Any], str]:
     """The panel takes over any layer that carries a case."""
     is_multiscale = len(pyramid) > 1
     settings = {

@@ -6,12 +6,12 @@ from functools import partial
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QScrollArea, QSlider
 
+from napari_weakstil.viewer.browsing import Browsing
 from napari_weakstil.viewer.layers.bed import Role
 from napari_weakstil.viewer.layers.canvas import Canvas
-from napari_weakstil.viewer.study import Study
 
 
-def key_actions(canvas: Canvas, study: Study) -> dict[str, Callable[[], object]]:
+def key_actions(canvas: Canvas, study: Browsing) -> dict[str, Callable[[], object]]:
     return {
         "H": lambda: canvas.set_view(shows_heatmap=not canvas.shows_heatmap),
         "Q": partial(canvas.set_role, Role.ADD),

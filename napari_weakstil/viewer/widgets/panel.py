@@ -9,14 +9,14 @@ from qtpy.QtCore import QEvent, Qt
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QApplication, QFrame, QScrollArea, QWidget
 
+from napari_weakstil.bed.files import is_outline
+from napari_weakstil.viewer.browsing import Browsing
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.exports import Exports
 from napari_weakstil.viewer.layers.canvas import Canvas
 from napari_weakstil.viewer.mailbox import Mailbox, deliver_slices_safely
-from napari_weakstil.viewer.reader import is_outline
 from napari_weakstil.viewer.refitting import Refitting
 from napari_weakstil.viewer.state import Settings
-from napari_weakstil.viewer.study import Study
 from napari_weakstil.viewer.widgets import parts
 from napari_weakstil.viewer.widgets.bed_section import BedSection
 from napari_weakstil.viewer.widgets.keys import InputGuard, key_actions
@@ -44,7 +44,7 @@ class Panel(QWidget):
         viewer = self._viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         deliver_slices_safely(viewer)
         controller = self.controller = Controller(Mailbox(self).post, _last_settings.get(viewer))
-        self.study, self.exports = Study(controller), Exports(controller)
+        self.study, self.exports = Browsing(controller), Exports(controller)
         self.refitting = Refitting(controller)
         self.canvas = Canvas(viewer, controller, self)
         self.worklist: Worklist | None = None

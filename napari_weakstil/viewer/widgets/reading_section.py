@@ -2,7 +2,7 @@
 
 from qtpy.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
-from napari_weakstil.cohort.reading import Reading, Status
+from napari_weakstil.study.reading import Reading, Status
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import State
 from napari_weakstil.viewer.widgets import parts

@@ -4,18 +4,18 @@ from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QWidget
 
+from napari_weakstil.viewer.browsing import Browsing
 from napari_weakstil.viewer.refitting import Refitting
-from napari_weakstil.viewer.study import Study
 from napari_weakstil.viewer.widgets import parts
 
 if TYPE_CHECKING:
-    from napari_weakstil.cohort.refit import Refit
+    from napari_weakstil.training.refit import Refit
 
 _SHOWN_LEFT_OUT = 3
 
 
 class RefitSection(QWidget):
-    def __init__(self, study: Study, refitting: Refitting) -> None:
+    def __init__(self, study: Browsing, refitting: Refitting) -> None:
         super().__init__()
         self._study, self._refitting = study, refitting
         self.start = parts.button(

@@ -6,9 +6,9 @@ from magicgui.widgets import ComboBox, Container, FloatSpinBox
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QTextBrowser, QWidget
 
-from napari_weakstil.cohort.work import models_folder
 from napari_weakstil.errors import WeakstilError
 from napari_weakstil.model.catalog import BUNDLED_MODELS, model_path, read_header
+from napari_weakstil.study.work import models_folder
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import State
 from napari_weakstil.viewer.widgets import parts

@@ -6,9 +6,9 @@ from qtpy.QtWidgets import QLineEdit, QWidget
 
 from napari_weakstil.slide.opening import SLIDE_SUFFIXES
 from napari_weakstil.slide.pixel_size import PixelSize
+from napari_weakstil.viewer.browsing import Browsing
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import State
-from napari_weakstil.viewer.study import Study
 from napari_weakstil.viewer.widgets import parts
 
 
@@ -34,7 +34,7 @@ class PixelSizeField(QWidget):
 
 
 class SlideSection(QWidget):
-    def __init__(self, controller: Controller, study: Study) -> None:
+    def __init__(self, controller: Controller, study: Browsing) -> None:
         super().__init__()
         self._controller, self._study = controller, study
         self.name = parts.Text()

@@ -8,10 +8,10 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QCheckBox, QListWidget, QWidget
 
-from napari_weakstil.cohort.reading import Status
+from napari_weakstil.study.reading import Status
+from napari_weakstil.viewer.browsing import Browsing
 from napari_weakstil.viewer.exports import Exports
 from napari_weakstil.viewer.refitting import Refitting
-from napari_weakstil.viewer.study import Study
 from napari_weakstil.viewer.widgets import parts
 from napari_weakstil.viewer.widgets.refit_section import RefitSection
 
@@ -19,7 +19,7 @@ _PROBLEM_COLOR = "#f0a030"
 
 
 class Worklist(QWidget):
-    def __init__(self, study: Study, exports: Exports, refitting: Refitting) -> None:
+    def __init__(self, study: Browsing, exports: Exports, refitting: Refitting) -> None:
         super().__init__(minimumWidth=230)
         self._study, self._exports = study, exports
         self.summary = parts.Text()

@@ -1,0 +1,1 @@
+"""Many slides at once, in this process or on dask.distributed."""

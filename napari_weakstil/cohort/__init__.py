@@ -1,1 +1,0 @@
-"""A folder of slides, and the reader's work on each."""

@@ -1,0 +1,60 @@
+"""A slide's score as fields, for JSON, the report and every table."""
+
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
+from napari_weakstil.scoring.score import SlideScore
+from napari_weakstil.scoring.verdict import has_too_little_stroma
+from napari_weakstil.storage import APP_NAME
+
+RESULT_FORMAT_VERSION = 2
+
+
+def result_fields(
+    score: SlideScore, cutoff_percent: float = DEFAULT_CUTOFF_PERCENT
+) -> dict[str, Any]:
+    grid, verdict = score.tile_map.grid, score.verdict(cutoff_percent)
+    left_out_mm2 = score.findings.left_out.areas_mm2
+    return {
+        "format_version": RESULT_FORMAT_VERSION,
+        "slide": str(score.slide.path),
+        "stil_percent": score.stil_percent,
+        "category": verdict.category,
+        "verdict": verdict.words,
+        "reason": verdict.reason,
+        "cutoff_percent": cutoff_percent,
+        "near_cutoff": verdict.is_borderline,
+        "too_little_stroma": has_too_little_stroma(score.findings),
+        "notes": score.notes(cutoff_percent),
+        "tile_mean_percent": score.tile_mean_percent,
+        "without_edge_tiles_percent": score.without_edge_tiles_percent,
+        "detectil_percent": score.detectil_percent,
+        "stroma_percent": score.stroma_percent,
+        "lymphocytes_per_mm2": score.lymphocytes_per_mm2,
+        "unassessable_percent": score.unassessable_percent,
+        "unassessable_mm2": {flaw.words: mm2 for flaw, mm2 in left_out_mm2.items()},
+        "tiles": score.tiles,
+        "edge_tiles": score.edge_tiles,
+        "unreadable_tiles": score.unreadable_tiles,
+        "embedded_tiles": score.embedded_tiles,
+        "tile_size_px": grid.tile_px,
+        "whole_tissue": score.bed.whole_tissue,
+        "bed_area_mm2": score.bed_area_mm2,
+        "tissue_area_mm2": score.tissue_area_mm2,
+        "mpp": grid.mpp,
+        "pixel_aspect": grid.aspect,
+        "mpp_source": score.slide.known_pixel_size.source,
+        "model": score.model.card.name,
+        "provenance": {
+            "model_sha256": score.model.sha256,
+            "encoder": score.model.encoder.spec.name,
+            "slide_fingerprint": score.slide.fingerprint,
+            "bed_sha256": score.bed.sha256,
+            "device": score.device,
+            "software": {name: version(name) for name in (APP_NAME, "torch", "openslide-python")},
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "notice": "For research only; not for diagnosis.",
+        },
+    }

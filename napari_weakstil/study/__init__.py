@@ -1,0 +1,1 @@
+"""Slides with their beds, settings and readers' work."""
