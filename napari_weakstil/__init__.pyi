@@ -6,7 +6,8 @@ from .bed.tumor_bed import TumorBed as TumorBed
 from .errors import WeakstilError as WeakstilError
 from .model.file import load_model as load_model
 from .results.files import write_results as write_results
-from .scoring.api import score_slide as score_slide
 from .scoring.progress import Progress as Progress
 from .scoring.score import SlideScore as SlideScore
 from .slide.opening import open_slide as open_slide
+from .study.api import find_case as find_case
+from .study.api import score_slide as score_slide

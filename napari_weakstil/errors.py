@@ -21,6 +21,10 @@ class BedError(WeakstilError):
     """An outline cannot be read, or leaves nothing to score."""
 
 
+class StudyError(WeakstilError):
+    """A study's settings, readers or slides cannot be found or used."""
+
+
 class TableError(WeakstilError):
     """Labels, folds, predictions or feature files cannot be used."""
 

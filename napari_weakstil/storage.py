@@ -2,9 +2,10 @@
 
 import csv
 import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -30,13 +31,48 @@ def writing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         temporary.replace(path)
     except OSError as error:
-        raise StorageError(
-            f"Cannot write {path}: {error.strerror or error}. Free some space or choose "
-            "another folder."
-        ) from error
+        raise _cannot_write(path, error) from error
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+@contextmanager
+def writing_together(folder: Path, outdated: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield an empty folder, whose files all move into `folder` at the end, or else none.
+
+    Files that belong together must never come from two runs, so the `outdated` go then too.
+    """
+    new, old = (folder / f".{uuid.uuid4().hex}" for _ in range(2))
+    try:
+        new.mkdir(parents=True)
+        old.mkdir()
+        yield new
+        written = (path for path in new.rglob("*") if path.is_file())
+        arrivals = [(path, folder / path.relative_to(new)) for path in written]
+        leaving = {path for path in [*outdated, *dict(arrivals).values()] if path.exists()}
+        if blocking := [path.name for path in leaving if path.is_dir()]:
+            raise OSError(f"{blocking[0]} in it is a folder")
+        with ExitStack() as undo:
+            departures = [(path, old / str(number)) for number, path in enumerate(leaving)]
+            for source, target in departures + arrivals:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                source.replace(target)
+                undo.callback(target.replace, source)
+            undo.pop_all()
+        shutil.rmtree(old, ignore_errors=True)
+    except OSError as error:
+        raise _cannot_write(folder, error) from error
+    finally:
+        shutil.rmtree(new, ignore_errors=True)
+        with suppress(OSError):
+            old.rmdir()
+
+
+def _cannot_write(path: Path, error: OSError) -> StorageError:
+    return StorageError(
+        f"Cannot write {path}: {error.strerror or error}. Free some space or choose another folder."
+    )
 
 
 def with_missing_suffix(typed: str, suffix: str) -> Path:
@@ -66,6 +102,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]
 def _spreadsheet_cell(value: object) -> object:
     if isinstance(value, float):
         return round(value, 4)
+    value = " ".join(value) if isinstance(value, list) else value
     # A spreadsheet would run text that begins like this as a formula.
     is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if is_formula else value

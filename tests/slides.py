@@ -40,6 +40,17 @@ def write_aperio(path, picture, mpp, size=None, layout="rgb", downsamples=(1, 4,
     return path
 
 
+def uncompressed_twins(folder, **options):
+    """Two 27 MB slides that differ in a few pixels, where no sample of 0.1.0's fingerprint lies."""
+    picture = np.random.default_rng(0).integers(150, 255, (3072, 3072, 3), np.uint8)
+    for name in ("a.tiff", "b.tiff"):
+        with tifffile.TiffWriter(folder / name, **options) as tiff:
+            tiff.write(picture, tile=(256, 256), metadata=None)
+            tiff.write(picture[::24, ::24] * 0, tile=(256, 256), subfiletype=1, metadata=None)
+        picture[100:104, 300:304] = 0
+    return folder / "a.tiff", folder / "b.tiff"
+
+
 def damage_stored_tile(path, level, index):
     """Overwrite the middle of one stored tile, as a bad sector does."""
     with tifffile.TiffFile(path) as tiff:

@@ -1,16 +1,16 @@
-"""Run a job on the workers of dask.distributed. Only paths and results cross the network."""
+"""Run a job on the workers of dask.distributed. No pixels cross the network."""
 
 import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import distributed
 import torch
 
 from napari_weakstil.batch.jobs import Fields, Job
 from napari_weakstil.errors import ClusterError
+from napari_weakstil.study.entries import Entry
 
 LOCAL = "local"
 
@@ -18,16 +18,17 @@ _CONNECT_TIMEOUT_S = 10
 
 
 def run_on_cluster(
-    job: Job, paths: Sequence[Path], scheduler: str, workers: int | None
+    job: Job, entries: Sequence[Entry], scheduler: str, workers: int | None
 ) -> Iterator[Fields]:
-    """Results come in the order of `paths`. A worker that dies leaves its slide to another."""
+    """Results come in the order of `entries`. A worker that dies leaves its slide to another."""
     with _client(scheduler, workers, job.device) as client:
-        futures = client.map(job, paths, pure=False, key="slide")
-        for path, future in zip(paths, futures, strict=True):
+        futures = client.map(job, entries, pure=False, key="slide")
+        for entry, future in zip(entries, futures, strict=True):
             try:
                 yield future.result()
             except distributed.KilledWorker:
-                yield {"error": f"{path.name} crashed every worker that tried it. Run it alone."}
+                name = entry.path.name
+                yield {"error": f"{name} crashed every worker that tried it. Run it alone."}
             # A job catches its own failures, so any other is the cluster's.
             except Exception as error:
                 raise ClusterError(

@@ -3,28 +3,25 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
-from napari_weakstil.errors import ModelError, WeakstilError
+from napari_weakstil.errors import ClusterError, ModelError, WeakstilError
 from napari_weakstil.features.pipeline import warm_up
 from napari_weakstil.model.devices import choose_device
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.file import Model, load_model
 from napari_weakstil.model.published import EncoderChoice
-from napari_weakstil.results.fields import result_fields
+from napari_weakstil.results.fields import SCORE_COLUMNS, result_fields
 from napari_weakstil.results.files import write_results
-from napari_weakstil.scoring.api import score_slide
-from napari_weakstil.scoring.survey import embed_slide
-from napari_weakstil.slide.opening import open_slide
-from napari_weakstil.study.beds import BedSource
-from napari_weakstil.study.work import WorkFile
+from napari_weakstil.scoring.survey import OnProgress, embed_slide
+from napari_weakstil.study.api import score_case
+from napari_weakstil.study.case import Given, opened_case
+from napari_weakstil.study.entries import Entry
 
 Fields = dict[str, Any]
-OnProgress = Callable[[int, int], object]
 
 _log = logging.getLogger(__name__)
 
@@ -33,8 +30,7 @@ _log = logging.getLogger(__name__)
 class Job(ABC):
     """Paths are absolute, since a worker has its own current folder."""
 
-    beds: BedSource
-    mpp: float | None
+    given: Given
     device: str
     sha256: str
     """Of the model or encoder, which every worker must find the same."""
@@ -42,18 +38,23 @@ class Job(ABC):
     columns: ClassVar[tuple[str, ...]]
     """For the table: the fields that are the same on any run."""
 
-    def __call__(self, path: Path, on_progress: OnProgress = lambda *_: None) -> Fields:
+    def __call__(self, entry: Entry, on_progress: OnProgress = lambda *_: None) -> Fields:
         """A failure is the field `error`, so that the other slides go on."""
         try:
-            return self._run(path, on_progress)
+            if not entry.study.work_is_in_sight:
+                raise ClusterError(
+                    f"A worker cannot see the saved work in {entry.study.work_folder}. Keep it in "
+                    "a study, or in WEAKSTIL_WORK, on a share."
+                )
+            return self._run(entry, on_progress)
         except WeakstilError as error:
             return {"error": str(error)}
         except Exception as error:
             _log.exception("A slide failed")
-            return {"error": f"Unexpected failure on {path.name} ({error!r})."}
+            return {"error": f"Unexpected failure on {entry.path.name} ({error!r})."}
 
     @abstractmethod
-    def _run(self, path: Path, on_progress: OnProgress) -> Fields: ...
+    def _run(self, entry: Entry, on_progress: OnProgress) -> Fields: ...
 
 
 @dataclass(frozen=True)
@@ -61,33 +62,24 @@ class ScoreJob(Job):
     model: str
     cutoff_percent: float
     out: Path | None
-    shared_stems: frozenset[str]
-    """In lower case: the names that several slides of the batch have."""
     nuclei: bool = False
 
-    columns = (
-        "stil_percent", "category", "cutoff_percent", "tile_mean_percent",
-        "without_edge_tiles_percent", "detectil_percent", "stroma_percent", "bed_area_mm2",
-        "tiles", "edge_tiles", "unreadable_tiles", "mpp", "mpp_source", "model", "notes",
-        "verdict", "reason", "unassessable_percent", "lymphocytes_per_mm2",
-    )  # fmt: skip
+    columns = SCORE_COLUMNS
 
-    def _run(self, path: Path, on_progress: OnProgress) -> Fields:
-        slide = open_slide(path, self.mpp)
-        score = score_slide(
-            slide,
-            self.beds.bed_for(slide),
-            model=_model(self.model, self.sha256),
-            device=self.device,
-            on_progress=lambda progress: on_progress(progress.done_tiles, progress.total_tiles),
-        )
-        if self.out:
-            work = WorkFile(slide).load()
-            findings = work.reading.findings() if work else None
-            has_namesake = path.stem.casefold() in self.shared_stems
-            write_results(
-                score, self.out, self.cutoff_percent, findings, has_namesake, nuclei=self.nuclei
+    def _run(self, entry: Entry, on_progress: OnProgress) -> Fields:
+        with opened_case(entry, self.given) as case:
+            score = score_case(
+                case,
+                _model(self.model, self.sha256),
+                self.device,
+                lambda progress: on_progress(progress.done_tiles, progress.total_tiles),
             )
+            if self.out:
+                findings = case.work.findings
+                write_results(
+                    score, self.out, self.cutoff_percent, findings, entry.has_namesake,
+                    nuclei=self.nuclei,
+                )  # fmt: skip
         return result_fields(score, self.cutoff_percent)
 
 
@@ -95,18 +87,18 @@ class ScoreJob(Job):
 class EmbedJob(Job):
     encoder: EncoderChoice
 
-    columns = "tiles", "unreadable_tiles"
+    columns = "tiles", "unreadable_tiles", "bed_source"
 
     def prepare(self) -> Encoder:
         return _warm_encoder(self.encoder, self.sha256, self.device)
 
-    def _run(self, path: Path, on_progress: OnProgress) -> Fields:
-        encoder = self.prepare()
+    def _run(self, entry: Entry, on_progress: OnProgress) -> Fields:
+        encoder, device = self.prepare(), choose_device(self.device)
         started_at = time.perf_counter()
-        slide = open_slide(path, self.mpp)
-        bed, device = self.beds.bed_for(slide), choose_device(self.device)
-        summary = embed_slide(slide, bed, encoder, device, on_progress)
-        return asdict(summary) | {"seconds": time.perf_counter() - started_at}
+        with opened_case(entry, self.given) as case:
+            summary = embed_slide(case.slide, case.required_bed, encoder, device, on_progress)
+        seconds = time.perf_counter() - started_at
+        return asdict(summary) | {"seconds": seconds, "bed_source": case.sources.bed}
 
 
 @lru_cache(1)

@@ -1,10 +1,12 @@
 """Read an outline file of any supported tool. Its content decides the format."""
 
 import csv
+import hashlib
 import json
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import shapely
@@ -12,7 +14,7 @@ from defusedxml import ElementTree
 
 from napari_weakstil.bed.formats import histomics, masks, qupath, tables, xml_outlines
 from napari_weakstil.bed.geometry import polygons_of
-from napari_weakstil.bed.outline import Outline, Shape, Unit
+from napari_weakstil.bed.outline import Origin, Outline, Shape, Unit
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import BedError, SlideError
 from napari_weakstil.slide.base import Slide
@@ -54,7 +56,8 @@ def read_outline(path: Path, slide: Slide | None = None) -> Outline:
     try:
         if path.stat().st_size > MAX_OUTLINE_BYTES:
             raise _too_large(path, f"{MAX_OUTLINE_BYTES // 10**6} MB")
-        shapes, own_unit = _parse(path, slide)
+        data = path.read_bytes()
+        shapes, own_unit, exported = _parse(path, data, slide)
         with_area = _within_limits(path, shapes)
     except OSError as error:
         raise BedError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
@@ -69,13 +72,18 @@ def read_outline(path: Path, slide: Slide | None = None) -> Outline:
         ) from error
     if not with_area:
         raise BedError(f"{path.name} holds no shape with an area. Outline the bed as a polygon.")
-    return Outline(path, with_area, "px" if slide else own_unit)
+    origin = qupath.made_from(exported) or origin_of(path, data)
+    return Outline(path, with_area, "px" if slide else own_unit, origin, bool(exported))
 
 
-def _parse(path: Path, slide: Slide | None) -> tuple[Iterable[Shape], Unit]:
+def origin_of(path: Path, data: bytes) -> Origin:
+    return Origin(path.name, hashlib.sha256(data).hexdigest())
+
+
+def _parse(path: Path, data: bytes, slide: Slide | None) -> tuple[Iterable[Shape], Unit, Any]:
+    """The last is the file's JSON, if this tool exported it."""
     if path.suffix.lower() in MASK_SUFFIXES:
-        return masks.read_mask(path, slide), "mask px"
-    data = path.read_bytes()
+        return masks.read_mask(path, slide), "mask px", None
     # Byte order marks and the zeros of UTF-16 may come before the first character.
     first = data.lstrip(b"\xef\xbb\xbf\xfe\xff\x00 \t\r\n")[:1]
     if not first:
@@ -83,18 +91,22 @@ def _parse(path: Path, slide: Slide | None) -> tuple[Iterable[Shape], Unit]:
     if first in b"[{":
         document = json.loads(data)
         if histomics.is_histomics(document):
-            return histomics.read_histomics(document), "px"
-        return qupath.read_geojson(document, slide), "px"
+            return histomics.read_histomics(document), "px", None
+        return (
+            qupath.read_geojson(document, slide),
+            "px",
+            document if qupath.is_own_export(document) else None,
+        )
     if first != b"<":
-        return tables.read_table(data.decode("utf-8-sig", "replace"), slide), "px"
+        return tables.read_table(data.decode("utf-8-sig", "replace"), slide), "px", None
     root = ElementTree.fromstring(data.lstrip())
     match root.tag:
         case "ASAP_Annotations":
-            return xml_outlines.read_asap(root), "px"
+            return xml_outlines.read_asap(root), "px", None
         case "Annotations":
-            return xml_outlines.read_aperio_layers(root), "px"
+            return xml_outlines.read_aperio_layers(root), "px", None
         case "annotations":
-            return xml_outlines.read_ndpa(root, slide), "µm"
+            return xml_outlines.read_ndpa(root, slide), "µm", None
     raise ValueError(f"<{root.tag}> is not from ASAP, ImageScope, HALO or NDP.view")
 
 

@@ -12,6 +12,8 @@ from napari_weakstil.errors import BedError
 
 UNCLASSIFIED = "(unclassified)"
 EXCLUSION_CLASS = "Exclusion"
+BED_CLASS, WHOLE_TISSUE_CLASS = "Tumor bed", "Whole tissue"
+"""In the files that this tool writes."""
 
 Unit = Literal["px", "mask px", "µm"]
 
@@ -26,14 +28,24 @@ _EXCLUSION_PATTERNS = {
 }
 
 
-class ClassChoiceError(BedError):
-    """The file has several classes, and the user has to say which make the bed."""
+@dataclass(frozen=True)
+class Origin:
+    """The outline file that a bed began as."""
+
+    name: str
+    sha256: str
 
 
 @dataclass(frozen=True)
 class Shape:
     area: Area
     label: str = UNCLASSIFIED
+    own_exclusion: str | None = None
+    """Its name, if this tool wrote it as an exclusion."""
+
+    @property
+    def exclusion(self) -> str | None:
+        return self.own_exclusion or exclusion_name(self.label)
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,10 @@ class Outline:
     path: Path
     shapes: tuple[Shape, ...]
     unit: Unit = "px"
+    origin: Origin | None = None
+    """The file itself, or for an export of this tool what that was made from."""
+    is_own: bool = False
+    """Whether this tool wrote it."""
 
     @property
     def classes(self) -> list[str]:
@@ -52,27 +68,33 @@ class Outline:
 
     @property
     def region_classes(self) -> list[str]:
-        return [name for name in self.classes if not exclusion_name(name)]
+        regions = {_plain(shape.label) for shape in self.shapes if not shape.exclusion}
+        return [name for name in self.classes if _plain(name) in regions]
 
     def has(self, classes: Sequence[str]) -> bool:
         return {_plain(name) for name in classes} <= {_plain(name) for name in self.classes}
 
     def to_bed(self, classes: Sequence[str] = ()) -> TumorBed:
         """Shapes of `classes` are the regions; those named like an exclusion are cut out."""
+        # The classes of the file that an export was made from are no longer in it.
+        if self.is_own and not self.has(classes):
+            classes = ()
         chosen = {_plain(name) for name in classes or [self._only_class()]}
         if missing := [name for name in classes if not self.has([name])]:
             raise ClassChoiceError(
                 f"{self.path.name} has no class '{missing[0]}'. "
-                f"Choose from: {', '.join(self.classes)}."
+                f"Choose from: {', '.join(self.classes)}.",
+                self,
             )
-        return TumorBed(
-            tuple(shape.area for shape in self.shapes if _plain(shape.label) in chosen),
-            tuple(
-                Exclusion(shape.area, name)
-                for shape in self.shapes
-                if _plain(shape.label) not in chosen and (name := exclusion_name(shape.label))
-            ),
-        )
+        regions, exclusions = [], []
+        for shape in self.shapes:
+            if _plain(shape.label) in chosen and (classes or not shape.exclusion):
+                regions.append(shape.area)
+            elif shape.exclusion:
+                exclusions.append(Exclusion(shape.area, shape.exclusion))
+        if self.is_own and chosen == {_plain(WHOLE_TISSUE_CLASS)}:
+            return TumorBed((), tuple(exclusions), whole_tissue=True)
+        return TumorBed(tuple(regions), tuple(exclusions))
 
     def _only_class(self) -> str:
         candidates = self.region_classes
@@ -81,9 +103,18 @@ class Outline:
         if len(candidates) > 1:
             raise ClassChoiceError(
                 f"{self.path.name} has several classes: {', '.join(candidates)}. "
-                "Say which is the tumor bed (--class)."
+                "Say which is the tumor bed (--class).",
+                self,
             )
         return candidates[0]
+
+
+class ClassChoiceError(BedError):
+    """The file has several classes, and the user has to say which make the bed."""
+
+    def __init__(self, message: str, outline: Outline) -> None:
+        super().__init__(message)
+        self.outline = outline
 
 
 def class_of(group: str | None, name: str | None) -> str:

@@ -2,6 +2,7 @@
 
 import typer
 
+from napari_weakstil.cli.agreement import agreement
 from napari_weakstil.cli.bed import bed
 from napari_weakstil.cli.cache import cache
 from napari_weakstil.cli.embed import embed
@@ -9,6 +10,7 @@ from napari_weakstil.cli.evaluate import evaluate
 from napari_weakstil.cli.import_ectil import import_ectil
 from napari_weakstil.cli.models import models
 from napari_weakstil.cli.score import score
+from napari_weakstil.cli.study import study
 from napari_weakstil.cli.train import train
 from napari_weakstil.cli.view import demo, view
 
@@ -18,5 +20,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, view, score, embed, bed, train, evaluate, models, import_ectil, cache):
+for command in (
+    demo,
+    view,
+    score,
+    embed,
+    bed,
+    train,
+    evaluate,
+    agreement,
+    models,
+    import_ectil,
+    cache,
+):
     app.command()(command)
+app.add_typer(study, name="study")

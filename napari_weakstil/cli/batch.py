@@ -11,39 +11,55 @@ from napari_weakstil.cli.output import failing_with_a_sentence, print_result, pr
 if TYPE_CHECKING:
     from napari_weakstil.batch.jobs import Job
     from napari_weakstil.results.batch_table import ResultsTable
-    from napari_weakstil.study.beds import BedSource
+    from napari_weakstil.study.case import Given
+    from napari_weakstil.study.entries import Entry
 
 
-def bed_source(
-    file: Path | None, folder: Path | None, whole_tissue: bool, classes: list[str] | None
-) -> "BedSource":
-    if sum([file is not None, folder is not None, whole_tissue]) != 1:
-        raise typer.BadParameter("Give exactly one of --bed, --beds and --whole-tissue.")
-    from napari_weakstil.study.beds import BedSource
+def chosen_cases(
+    slides: list[Path],
+    bed: Path | None,
+    beds: Path | None,
+    whole_tissue: bool,
+    classes: list[str] | None,
+    mpp: float | None,
+    reader: str | None,
+    study: Path | None,
+) -> tuple[list["Entry"], "Given"]:
+    """From the options of `score`, `embed` and `train`."""
+    if sum([bed is not None, beds is not None, whole_tissue]) > 1:
+        raise typer.BadParameter("Give at most one of --bed, --beds and --whole-tissue.")
+    from napari_weakstil.bed.tumor_bed import WHOLE_TISSUE
+    from napari_weakstil.study.case import Given
+    from napari_weakstil.study.entries import find_entries
 
-    return BedSource(file and file.absolute(), folder and folder.absolute(), tuple(classes or ()))
+    chosen = WHOLE_TISSUE if whole_tissue else bed and bed.absolute()
+    entries = find_entries(slides, reader, study, beds, pairs=not chosen)
+    return entries, Given(chosen, bool(beds), tuple(classes or ()), mpp)
 
 
 def run_batch(
     job: "Job",
-    paths: list[Path],
+    entries: list["Entry"],
+    named: list[Path],
     scheduler: str | None,
     workers: int | None,
     tables: list["ResultsTable"],
     describe: Callable[[dict[str, Any]], str],
     as_json: bool,
 ) -> None:
-    rows = []
+    """`named` are the paths as the user gave them, which is how slides are printed."""
+    rows, as_typed = [], {path.absolute(): path for path in named}
     with failing_with_a_sentence():
-        results = _in_this_process(job, paths)
+        results = _in_this_process(job, entries)
         if scheduler or workers:
             from napari_weakstil.batch.cluster import LOCAL, run_on_cluster
 
             if workers and scheduler not in (None, LOCAL):
                 raise typer.BadParameter("--workers is for a local cluster, not a given scheduler.")
-            absolute = [path.absolute() for path in paths]
-            results = run_on_cluster(job, absolute, scheduler or LOCAL, workers)
-        for path, result in zip(paths, results, strict=True):
+            results = run_on_cluster(job, entries, scheduler or LOCAL, workers)
+        for entry, result in zip(entries, results, strict=True):
+            folder = as_typed.get(entry.path.parent, entry.path.parent)
+            path = as_typed.get(entry.path, folder / entry.path.name)
             fields = {"slide": ""} | result | {"slide": str(path)}
             if "error" not in fields:
                 print_result(fields, f"{path.name}: {describe(fields)}", as_json)
@@ -58,8 +74,8 @@ def run_batch(
         raise typer.Exit(1)
 
 
-def _in_this_process(job: "Job", paths: list[Path]) -> Iterator[dict[str, Any]]:
-    for path in paths:
-        with progress_bar(path.name) as show:
-            fields = job(path.absolute(), show)
+def _in_this_process(job: "Job", entries: list["Entry"]) -> Iterator[dict[str, Any]]:
+    for entry in entries:
+        with progress_bar(entry.path.name) as show:
+            fields = job(entry, show)
         yield fields

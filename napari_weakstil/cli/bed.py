@@ -24,12 +24,17 @@ def bed(
     """Describe an outline, or convert it to QuPath GeoJSON."""
     from napari_weakstil.bed.files import read_outline
     from napari_weakstil.bed.formats.qupath import write_bed
+    from napari_weakstil.bed.tumor_bed import WHOLE_TISSUE
     from napari_weakstil.errors import BedError
-    from napari_weakstil.slide.opening import open_slide
     from napari_weakstil.slide.pixel_size import PixelSize
+    from napari_weakstil.study.case import Given, open_case
+    from napari_weakstil.study.entries import slide_entry
 
     with failing_with_a_sentence():
-        opened = open_slide(slide, mpp) if slide else None
+        opened = None
+        if slide:
+            entry = slide_entry(slide, pairs=False)
+            opened = open_case(entry, Given(WHOLE_TISSUE, mpp=mpp)).slide
         drawn_on = copy.copy(opened)
         if drawn_on and no_crop:
             drawn_on.scan_origin_px = (0, 0)
@@ -40,9 +45,11 @@ def bed(
                 raise BedError(f"{file.name} is in {outline.unit}. Give --slide to convert it.")
             if out.exists() and out.samefile(file):
                 raise BedError(f"{file.name} is the input. Give --out another name.")
-            write_bed(tumor_bed, out, opened)
+            write_bed(tumor_bed, out, opened, origin=outline.origin)
 
     area = tumor_bed.area.area
+    if tumor_bed.whole_tissue:
+        area = outline.shapes[0].area.difference(tumor_bed.excluded).area
     if opened and isinstance(opened.pixel_size, PixelSize):
         mpp = opened.mpp
     unit_um = {"px": mpp, "µm": 1.0, "mask px": None}[outline.unit]

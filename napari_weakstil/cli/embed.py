@@ -3,7 +3,7 @@
 from typing import Any
 
 from napari_weakstil.cli import options
-from napari_weakstil.cli.batch import bed_source, run_batch
+from napari_weakstil.cli.batch import chosen_cases, run_batch
 from napari_weakstil.cli.output import failing_with_a_sentence
 from napari_weakstil.model.spec import DEFAULT_MODEL, Tiling
 
@@ -17,6 +17,8 @@ def embed(
     beds: options.Beds = None,
     whole_tissue: options.WholeTissue = False,
     classes: options.Classes = None,
+    reader: options.Reader = None,
+    study: options.StudyFolder = None,
     table: options.Table = None,
     scheduler: options.Scheduler = None,
     workers: options.Workers = None,
@@ -25,20 +27,21 @@ def embed(
     as_json: options.Json = False,
 ) -> None:
     """Fill the feature cache ahead of time, so that these slides score or train at once."""
-    source = bed_source(bed, beds, whole_tissue, classes)
-    from napari_weakstil.batch.jobs import EmbedJob
-    from napari_weakstil.model.published import EncoderChoice
-    from napari_weakstil.results.batch_table import ResultsTable
-    from napari_weakstil.study.pairing import expand_folders
-
     with failing_with_a_sentence():
-        paths = expand_folders(slides)
+        entries, given = chosen_cases(slides, bed, beds, whole_tissue, classes, mpp, reader, study)
+        from napari_weakstil.batch.jobs import EmbedJob
+        from napari_weakstil.model.published import EncoderChoice
+        from napari_weakstil.results.batch_table import ResultsTable
+        from napari_weakstil.study.entries import shared_study
+
         tables = [ResultsTable(table, EmbedJob.columns)] if table else []
-        choice = EncoderChoice(options.anywhere(encoder or DEFAULT_MODEL), weights, tiling)
-        job = EmbedJob(source, mpp, device, choice.load().sha256, choice)
+        shared = shared_study(entries)
+        name = encoder or (shared.model if shared else DEFAULT_MODEL)
+        choice = EncoderChoice(options.anywhere(name), weights, tiling)
+        job = EmbedJob(given, device, choice.load().sha256, choice)
         if not scheduler and not workers:
             job.prepare()
-    run_batch(job, paths, scheduler, workers, tables, _summary, as_json)
+    run_batch(job, entries, slides, scheduler, workers, tables, _summary, as_json)
 
 
 def _summary(fields: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """weakstil evaluate"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,8 @@ import typer
 
 from napari_weakstil.cli import options
 from napari_weakstil.cli.output import failing_with_a_sentence, print_result, warn
+from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
+from napari_weakstil.storage import writing_together
 
 
 def evaluate(
@@ -22,9 +25,10 @@ def evaluate(
         str | None, typer.Option(metavar="COLUMN", help="In place of 'patient'.")
     ] = None,
     scale: options.ScaleChoice = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write a report with plots.")
-    ] = None,
+    cutoff: Annotated[
+        float, typer.Option(min=0, max=100, help="For the AUC: high is above this sTIL%.")
+    ] = DEFAULT_CUTOFF_PERCENT,
+    out: options.ReportFolder = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure predictions against a reference, and compare methods."""
@@ -34,6 +38,7 @@ def evaluate(
         methods, left_out = read_predictions(
             tables, predicted, reference, fold_column, patient_column, scale
         )
+        methods = [replace(method, cutoff_percent=cutoff) for method in methods]
         notes = list(dict.fromkeys(note for method in methods for note in method.notes))
         if len({tuple(sorted(method.reference)) for method in methods}) > 1:
             notes.append("The methods were not measured on the same slides.")
@@ -43,6 +48,8 @@ def evaluate(
             fields = method.fields() | {"notes": notes, "left_out": left_out}
             print_result(fields, method.summary, as_json)
         if out:
-            from napari_weakstil.training.report import write_report
+            from napari_weakstil.training.report import earlier_plots, write_report
 
-            warn("Wrote", [str(write_report(out / "evaluation", methods, notes, left_out))])
+            with writing_together(out, earlier_plots(out / "evaluation")) as new:
+                write_report(new / "evaluation", methods, notes, left_out)
+            warn("Wrote", [str(out / "evaluation.html")])

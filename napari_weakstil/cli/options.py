@@ -7,10 +7,11 @@ import typer
 
 from napari_weakstil.model.presets import PRESETS
 from napari_weakstil.model.spec import DEFAULT_MODEL, Tiling
+from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.training.tables.percents import Scale
 
 Slides = Annotated[
-    list[Path], typer.Argument(metavar="SLIDE...", help="Slides, pictures or folders.")
+    list[Path], typer.Argument(metavar="SLIDE...", help="Slides, pictures, folders or a study.")
 ]
 Bed = Annotated[Path | None, typer.Option("--bed", metavar="FILE", help="The tumor bed's outline.")]
 Beds = Annotated[
@@ -30,8 +31,32 @@ Mpp = Annotated[
     float | None, typer.Option("--mpp", help="The pixel size in µm, in place of the file's own.")
 ]
 ModelName = Annotated[
-    str,
-    typer.Option("--model", metavar="NAME|FILE", help="A bundled model or a model file."),
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="NAME|FILE",
+        help=f"A model file. By default the study's, or {DEFAULT_MODEL}.",
+    ),
+]
+Cutoff = Annotated[
+    float | None,
+    typer.Option(
+        "--cutoff",
+        min=0,
+        max=100,
+        help=f"High is above this sTIL%. By default the study's, or {DEFAULT_CUTOFF_PERCENT:g}.",
+    ),
+]
+Reader = Annotated[
+    str | None,
+    typer.Option("--reader", metavar="NAME", help="Whose work in a study. By default the lead's."),
+]
+StudyFolder = Annotated[
+    Path | None,
+    typer.Option("--study", metavar="DIR", help="The study of slides that lie outside it."),
+]
+ReportFolder = Annotated[
+    Path | None, typer.Option("--out", metavar="DIR", help="Write a report with plots.")
 ]
 EncoderName = Annotated[
     str | None,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from napari_weakstil.cli import options
-from napari_weakstil.cli.batch import bed_source
+from napari_weakstil.cli.batch import chosen_cases
 from napari_weakstil.cli.output import failing_with_a_sentence, print_result, progress_bar, warn
 from napari_weakstil.errors import ModelError
 from napari_weakstil.model.spec import DEFAULT_MODEL, HeadKind, Tiling
@@ -35,7 +35,9 @@ def _fitting(text: str, *names: str, **limits: Any) -> Any:
 def train(
     labels: Annotated[Path, typer.Argument(help="A CSV or xlsx table with one sTIL% a slide.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the model and its report.")],
-    slides: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of slides.")] = None,
+    slides: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A folder of slides, or a study.")
+    ] = None,
     features: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Or of .h5 files from CLAM, TRIDENT, STAMP or ECTIL."),
@@ -43,6 +45,7 @@ def train(
     beds: options.Beds = None,
     whole_tissue: options.WholeTissue = False,
     classes: options.Classes = None,
+    reader: options.Reader = None,
     encoder: options.EncoderName = None,
     weights: options.Weights = None,
     tiling: options.TilingChoice = Tiling.SPLIT,
@@ -72,43 +75,48 @@ def train(
     """Cross-validate a head on slide-level labels, and write it as a model."""
     if (slides is None) == (features is None):
         raise typer.BadParameter("Give exactly one of --slides and --features.")
-    if features and (beds or classes or mpp):
+    if features and (beds or classes or mpp or reader):
         raise typer.BadParameter(
-            "--beds, --class and --mpp need --slides: a feature file is whole."
+            "--beds, --class, --reader and --mpp need --slides: a feature file is whole."
         )
     if grid and (learning_rate, l2) != (None, None):
         raise typer.BadParameter("--grid sets --learning-rate and --l2 by itself.")
     if folds and stratify:
         raise typer.BadParameter("--folds and --stratify exclude each other.")
-    beds = beds if whole_tissue else beds or slides
-    source = bed_source(None, beds, whole_tissue, classes) if slides else None
+    cases = None
+    if slides:
+        with failing_with_a_sentence():
+            cases = chosen_cases([slides], None, beds, whole_tissue, classes, mpp, reader, None)
+    entry_of = {entry.path: entry for entry in cases[0]} if cases else {}
     from napari_weakstil.model.devices import choose_device
     from napari_weakstil.model.published import load_encoder
-    from napari_weakstil.slide.opening import open_slide
-    from napari_weakstil.study.pairing import list_slides
+    from napari_weakstil.study.case import opened_case
     from napari_weakstil.training import fit_head
     from napari_weakstil.training.defaults import default_step_rule, protocol_for
     from napari_weakstil.training.experiment import run_experiment
     from napari_weakstil.training.folds import stratified_folds
     from napari_weakstil.training.gathering import (
+        case_bag,
         file_bag,
         gather_bags,
         list_feature_files,
-        slide_bag,
     )
     from napari_weakstil.training.outputs import write_outputs
     from napari_weakstil.training.tables.given_folds import read_folds
     from napari_weakstil.training.tables.labels import Columns, read_labels
 
     def load(label: "Label") -> "Bag":
-        if not source or not loaded:
+        if not cases or not loaded:
             return file_bag(label)
-        slide = open_slide(label.path, mpp)
-        with progress_bar(label.path.name) as show:
-            return slide_bag(label, slide, source.bed_for(slide), loaded, chosen, show)
+        with (
+            opened_case(entry_of[label.path], cases[1]) as case,
+            progress_bar(label.path.name) as show,
+        ):
+            warn(label.path.name, case.sources.notes)
+            return case_bag(label, case, loaded, chosen, show)
 
     with failing_with_a_sentence():
-        files = list_feature_files(features) if features else list_slides(slides or Path())
+        files = list_feature_files(features) if features else list(entry_of)
         columns = Columns(slide_column, patient_column, stil_column, stratify)
         labelled, left_out = read_labels(labels, files, columns, scale)
         given = None

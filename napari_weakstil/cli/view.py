@@ -1,14 +1,14 @@
 """weakstil view and weakstil demo"""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from napari_weakstil.cli import options
 from napari_weakstil.cli.output import failing_with_a_sentence
-from napari_weakstil.model.spec import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from napari_weakstil.viewer.widgets.panel import Panel
@@ -23,7 +23,7 @@ class DemoName(StrEnum):
 
 def view(
     path: Annotated[
-        Path | None, typer.Argument(metavar="[SLIDE|FOLDER]", help="A slide, or a folder of them.")
+        Path | None, typer.Argument(metavar="[SLIDE|FOLDER|STUDY]", help="What to open.")
     ] = None,
     bed: options.Bed = None,
     beds: options.Beds = None,
@@ -32,15 +32,25 @@ def view(
     blind: Annotated[
         bool, typer.Option("--blind", help="Hide the model until the reader has scored.")
     ] = False,
-    model: options.ModelName = DEFAULT_MODEL,
-    mpp: options.Mpp = None,
+    reader: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Who is reading a study. It asks if not told."),
+    ] = None,
+    model: options.ModelName = None,
+    cutoff: options.Cutoff = None,
+    mpp: Annotated[
+        float | None,
+        typer.Option(help="The pixel size in µm: of one slide, or of a folder's that state none."),
+    ] = None,
     device: options.Device = "auto",
     screenshot: options.Screenshot = None,
 ) -> None:
-    """Open the viewer."""
+    """Open the viewer. A folder comes back as it was left."""
     from napari_weakstil.study import pairing
+    from napari_weakstil.study.study import STUDY_FILE, is_study, open_study
 
-    is_folder = bool(path and pairing.is_folder(path))
+    path = path.parent if path and path.name == STUDY_FILE else path
+    is_folder = bool(path and (is_study(path) or pairing.is_folder(path)))
     if (bed or whole_tissue) and (not path or is_folder or (bed and whole_tissue)):
         raise typer.BadParameter(
             "--bed and --whole-tissue each need one slide, and exclude each other."
@@ -48,24 +58,45 @@ def view(
     if beds and not is_folder:
         raise typer.BadParameter("--beds needs a folder of slides; use --bed for one slide.")
     from napari_weakstil.bed.files import read_bed
-    from napari_weakstil.bed.tumor_bed import WHOLE_TISSUE
-    from napari_weakstil.samples.sample import Sample
     from napari_weakstil.slide.opening import open_slide
+    from napari_weakstil.study.reading import Blinding
+    from napari_weakstil.viewer.controller import Start
     from napari_weakstil.viewer.launch import launch
+    from napari_weakstil.viewer.state import Settings
+
+    asked: dict[str, Any] = {
+        "model": model and options.anywhere(model),
+        "cutoff_percent": cutoff,
+        "blinding": Blinding.REVEALED if blind else None,
+        "outlines": (str(beds.absolute()),) if beds else None,
+        "classes": (tuple(classes),) if classes else None,
+        "mpp": mpp,
+    }
+    given = {name: value for name, value in asked.items() if value is not None}
 
     def start(panel: "Panel") -> None:
-        if case:
-            panel.controller.show_case(case)
+        if study and (is_folder or study.is_shared):
+            panel.browsing.open_folder(study.folder, reader, given, None if is_folder else path)
         elif path:
-            panel.study.open_folder(path, beds, mpp, classes or ())
+            panel.controller.open(path, Start(bed, classes or (), whole_tissue, mpp))
 
     with failing_with_a_sentence():
-        case = None
+        # What is wrong with the command is said here, before a window opens.
+        study = open_study(path if is_folder else path.absolute().parent, reader) if path else None
+        if study and study.is_shared and (given or bed or whole_tissue):
+            raise typer.BadParameter(
+                f"A study has its own settings, in {study.folder / STUDY_FILE}."
+            )
         if path and not is_folder:
-            slide = open_slide(path, mpp)
-            outline = read_bed(bed, slide, classes or ()) if bed else None
-            case = Sample(slide, WHOLE_TISSUE if whole_tissue else outline, bed_file=bed)
-        launch(start, {"model": model, "device": device, "blind": blind}, screenshot)
+            with open_slide(path, mpp) as slide:
+                _ = bed and read_bed(bed, slide, classes or ())
+        settings = Settings(device=device)
+        if study and not study.is_shared:
+            left = study.changed(**given)
+            settings = Settings(left.model, device, left.settings.cutoff_percent, left.blinding)
+        elif not study:
+            settings = replace(settings, **{k: v for k, v in given.items() if hasattr(settings, k)})
+        launch(start, settings, screenshot)
 
 
 def demo(
@@ -78,7 +109,10 @@ def demo(
     """Open the viewer on a sample slide and score it."""
     from napari_weakstil.samples.catalog import load_sample
     from napari_weakstil.viewer.launch import launch
+    from napari_weakstil.viewer.state import Settings
 
     with failing_with_a_sentence():
         loaded = load_sample(case)
-        launch(lambda panel: panel.controller.show_case(loaded), {"device": device}, screenshot)
+        launch(
+            lambda panel: panel.controller.show_sample(loaded), Settings(device=device), screenshot
+        )

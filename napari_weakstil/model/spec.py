@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from napari_weakstil.model.rules import (
     CountRule,
@@ -14,6 +14,9 @@ from napari_weakstil.model.rules import (
     Steadying,
 )
 from napari_weakstil.slide.tissue_rule import TissueRule
+
+if TYPE_CHECKING:
+    from napari_weakstil.slide.base import Slide
 
 DEFAULT_MODEL = "m2c-stroma"
 
@@ -120,3 +123,10 @@ class ModelCard:
     """Fingerprints of the slides whose labels the head has seen."""
     encoder_patients: tuple[str, ...] = ()
     """TCGA barcodes of the patients whose tissue trained the encoder, where they are known."""
+    out_of_fold_percents: dict[str, float] = field(default_factory=dict)
+    """By fingerprint: what a head that had not seen that slide's label gave it."""
+
+    def has_seen(self, slide: "Slide") -> bool:
+        return bool(self.fitted_on) and (
+            slide.fingerprint in self.fitted_on or slide.version_1_fingerprint in self.fitted_on
+        )

@@ -28,8 +28,7 @@ class ResultsTable:
                 for row in self._earlier_rows()
             }
         for result in results:
-            cells = (result.get(name) for name in self._header)
-            rows[result["path"]] = [" ".join(c) if isinstance(c, list) else c for c in cells]
+            rows[result["path"]] = [result.get(name) for name in self._header]
         write_csv(self._path, self._header, rows.values())
 
     def _earlier_rows(self) -> list[dict[str, str]]:

@@ -11,6 +11,14 @@ from napari_weakstil.storage import APP_NAME
 
 RESULT_FORMAT_VERSION = 2
 
+SCORE_COLUMNS = (
+    "stil_percent", "category", "cutoff_percent", "tile_mean_percent",
+    "without_edge_tiles_percent", "detectil_percent", "stroma_percent", "bed_area_mm2",
+    "tiles", "edge_tiles", "unreadable_tiles", "mpp", "mpp_source", "model", "notes",
+    "verdict", "reason", "unassessable_percent", "lymphocytes_per_mm2", "bed_source",
+)  # fmt: skip
+"""The fields that are the same on any run, which every table has. New ones go last."""
+
 
 def result_fields(
     score: SlideScore, cutoff_percent: float = DEFAULT_CUTOFF_PERCENT
@@ -41,6 +49,7 @@ def result_fields(
         "embedded_tiles": score.embedded_tiles,
         "tile_size_px": grid.tile_px,
         "whole_tissue": score.bed.whole_tissue,
+        "bed_source": score.sources.bed,
         "bed_area_mm2": score.bed_area_mm2,
         "tissue_area_mm2": score.tissue_area_mm2,
         "mpp": grid.mpp,
@@ -52,9 +61,21 @@ def result_fields(
             "encoder": score.model.encoder.spec.name,
             "slide_fingerprint": score.slide.fingerprint,
             "bed_sha256": score.bed.sha256,
+            "pixel_size_from": score.sources.pixel_size,
             "device": score.device,
             "software": {name: version(name) for name in (APP_NAME, "torch", "openslide-python")},
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "notice": "For research only; not for diagnosis.",
         },
     }
+
+
+def bed_figures(score: SlideScore) -> dict[str, float | str]:
+    """What a bed's GeoJSON carries."""
+    figures: dict[str, float | str | None] = {
+        "stil_percent": score.stil_percent,
+        "bed_area_mm2": score.bed_area_mm2,
+        "reason": score.reason,
+        "model": score.model.card.name,
+    }
+    return {name: value for name, value in figures.items() if value is not None}

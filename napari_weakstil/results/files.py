@@ -9,12 +9,12 @@ from pathlib import Path
 from napari_weakstil.bed.formats.qupath import write_bed, write_features
 from napari_weakstil.errors import ModelError
 from napari_weakstil.model.file import Model
-from napari_weakstil.results.fields import result_fields
+from napari_weakstil.results.fields import bed_figures, result_fields
 from napari_weakstil.results.nuclei_files import write_nuclei
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.scoring.scorer import Scorer
-from napari_weakstil.storage import write_bytes, write_text, writing
+from napari_weakstil.storage import write_bytes, write_text, writing_together
 
 
 def tile_columns(score: SlideScore) -> dict[str, list[float]]:
@@ -69,26 +69,29 @@ def write_results(
     effects = []
     if score.bed.exclusions:
         effects = Scorer(score.slide, score.model, score.device).exclusion_effects(score)
-    stem = _free_stem(score, Path(folder), has_namesake)
-    columns = tile_columns(score)
-    with writing(Path(f"{stem}.tiles.csv")) as path, path.open("w", newline="") as table:
-        csv.writer(table).writerows([columns, *zip(*columns.values(), strict=True)])
-    write_tiles_geojson(score, Path(f"{stem}.tiles.geojson"))
-    write_bytes(Path(f"{stem}.heatmap.png"), picture)
-    if not score.bed.whole_tissue:
-        write_bed(score.bed, f"{stem}.scored.geojson", score.slide)
-    listed = Path(f"{stem}.nuclei.csv"), Path(f"{stem}.nuclei.geojson")
-    # Those of an earlier run must not stay beside this score.
-    if score.marks and (nuclei or any(path.exists() for path in listed)):
-        write_nuclei(score.marks, *listed, score.slide)
-    else:
-        for path in listed:
-            path.unlink(missing_ok=True)
-    report = Path(f"{stem}.report.html")
-    write_report(report, score, fields, picture, effects, reader or {})
-    fields["exclusions"] = [asdict(effect) for effect in effects]
-    write_text(Path(f"{stem}.score.json"), json.dumps(fields, indent=2))
-    return report
+    name = _free_stem(score, Path(folder), has_namesake)
+    scored, *listed = (
+        Path(folder, name + ending)
+        for ending in (".scored.geojson", ".nuclei.csv", ".nuclei.geojson")
+    )
+    columns, bed = tile_columns(score), score.bed
+    with writing_together(Path(folder), outdated=[scored, *listed]) as new:
+        with (new / f"{name}.tiles.csv").open("w", newline="") as table:
+            csv.writer(table).writerows([columns, *zip(*columns.values(), strict=True)])
+        write_tiles_geojson(score, new / f"{name}.tiles.geojson")
+        write_bytes(new / f"{name}.heatmap.png", picture)
+        if bed.exclusions or not bed.whole_tissue:
+            write_scored_bed(score, new / scored.name)
+        if score.marks and (nuclei or any(path.exists() for path in listed)):
+            write_nuclei(score.marks, new / listed[0].name, new / listed[1].name, score.slide)
+        write_report(new / f"{name}.report.html", score, fields, picture, effects, reader or {})
+        fields["exclusions"] = [asdict(effect) for effect in effects]
+        write_text(new / f"{name}.score.json", json.dumps(fields, indent=2))
+    return Path(folder, f"{name}.report.html")
+
+
+def write_scored_bed(score: SlideScore, path: Path) -> None:
+    write_bed(score.bed, path, score.slide, origin=score.sources.origin, figures=bed_figures(score))
 
 
 def require_marks(model: Model) -> None:
@@ -99,10 +102,10 @@ def require_marks(model: Model) -> None:
         )
 
 
-def _free_stem(score: SlideScore, folder: Path, has_namesake: bool) -> Path:
+def _free_stem(score: SlideScore, folder: Path, has_namesake: bool) -> str:
     """A slide may replace its own results, but not those of another slide with its name."""
-    stem, fingerprint = folder / score.slide.path.stem, score.slide.fingerprint
-    summary = Path(f"{stem}.score.json")
-    if has_namesake or (summary.is_file() and fingerprint.encode() not in summary.read_bytes()):
-        return Path(f"{stem}-{fingerprint[:8]}")
-    return stem
+    slide, stem = score.slide, score.slide.path.stem
+    summary = folder / f"{stem}.score.json"
+    earlier = summary.read_text("utf-8", "replace") if summary.is_file() else slide.fingerprint
+    is_own = slide.fingerprint in earlier or slide.version_1_fingerprint in earlier
+    return stem if is_own and not has_namesake else f"{stem}-{slide.fingerprint[:8]}"

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import simplejpeg
 from PIL import Image
 
+from napari_weakstil.results.pages import template
 from napari_weakstil.scoring.review import ExclusionEffect, example_tiles
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.slide.base import Pixels
@@ -26,13 +26,7 @@ def write_report(
     reader: dict[str, str],
 ) -> None:
     """`fields` are the result's JSON fields, and `reader` the reader's findings by label."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters["jpeg_url"] = _jpeg_url
-    page = environment.get_template("report.html.jinja").render(
+    page = template(__package__, "report.html.jinja").render(
         fields,
         name=score.slide.path.name,
         card=score.model.card,
@@ -40,6 +34,7 @@ def write_report(
         examples=example_tiles(score, count=4, side_px=256),
         effects=effects,
         reader=reader,
+        jpeg_url=_jpeg_url,
     )
     write_text(path, page)
 

@@ -1,4 +1,4 @@
-"""A slide to open, with what comes along with it."""
+"""A slide for a demo, with its bed. Work on it is not kept."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,8 +22,6 @@ class Lesson:
 @dataclass(frozen=True)
 class Sample:
     slide: Slide
-    bed: TumorBed | None = None
-    caption: str = ""
-    """Only samples have one. Work on a sample is not kept."""
+    bed: TumorBed
+    caption: str
     lesson: Lesson | None = None
-    bed_file: Path | None = None

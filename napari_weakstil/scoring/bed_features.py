@@ -1,6 +1,5 @@
 """A bed's features with the weights that scoring gives them, to fit a head on."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import SlideError
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.spec import SQUARES_PER_TILE
-from napari_weakstil.scoring.survey import Survey
+from napari_weakstil.scoring.survey import OnProgress, Survey
 from napari_weakstil.scoring.verdict import why_not_assessable
 from napari_weakstil.slide.base import Slide
 
@@ -30,7 +29,7 @@ def bed_features(
     bed: TumorBed,
     encoder: Encoder,
     device: torch.device,
-    on_progress: Callable[[int, int], object],
+    on_progress: OnProgress,
 ) -> BedFeatures:
     """A bed that would get no score raises, so that no head learns from it."""
     survey = Survey(slide, encoder, device)

@@ -1,7 +1,7 @@
 """A finished run: the score, or why there is none, and what a reader should know about it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from napari_weakstil.scoring import verdict
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.scoring.findings import Findings
 from napari_weakstil.scoring.nuclei import Marks
+from napari_weakstil.scoring.sources import Sources
 from napari_weakstil.scoring.tile_map import TileMap
 from napari_weakstil.scoring.verdict import Category, Verdict
 from napari_weakstil.slide.base import Slide
@@ -40,6 +41,7 @@ class SlideScore:
     unreadable_tiles: int
     embedded_tiles: int
     """Tiles that this run did not find in the cache."""
+    sources: Sources = field(default_factory=Sources)
 
     @cached_property
     def reason(self) -> str | None:
@@ -113,7 +115,7 @@ class SlideScore:
         file_mpp = self.slide.file_mpp
         if file_mpp and not math.isclose(self.slide.mpp, file_mpp, rel_tol=_MPP_TOLERANCE):
             notes.append(f"Scored at {self.slide.mpp:g} µm/px, but the file says {file_mpp:.4g}.")
-        notes += self.slide.remarks
+        notes += [*self.slide.remarks, *self.sources.notes]
         if self.unreadable_tiles:
             notes.append(f"Left out as damaged: {self.unreadable_tiles} of the bed's tiles.")
         return notes

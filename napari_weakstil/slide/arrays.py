@@ -69,6 +69,8 @@ class ArraySlide(Slide):
         self._scans = sum(size >= _MIN_OTHER_SCAN_SHARE * max(sizes) for size in sizes)
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        if self._is_closed:
+            self.ensure_unchanged()
         plane = self._planes[level]
         pixels = np.full((height, width, 3), 255, np.uint8)
         right, bottom = min(x + width, plane.width_px), min(y + height, plane.height_px)

@@ -1,9 +1,12 @@
 """The one interface to every kind of slide file."""
 
+import copy
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +18,11 @@ from napari_weakstil.slide.fingerprint import file_fingerprint
 from napari_weakstil.slide.pixel_size import (
     PixelSize,
     UnknownPixelSize,
+    given_pixel_size,
     stated_aspect,
     stated_pixel_size,
 )
+from napari_weakstil.slide.version_1 import version_1_fingerprint
 
 Pixels = NDArray[np.uint8]
 DecodedTiles = dict[int, Pixels]
@@ -52,11 +57,14 @@ class Slide(ABC):
     not_rgb: str | None = None
     """How its pixels differ from 8-bit color, if they do. `read` makes them viewable."""
     _summary: str | None = None
+    """For `version_1_fingerprint`."""
+    _is_closed = False
 
     def __init__(self, path: Path, file: Path | None = None) -> None:
         """`file` stands for a slide that has several."""
         self.path, self._file = path, file or path
         self.properties: dict[str, str] = {}
+        self._digests: dict[str, str] = {}
         self._file_state = self._current_file_state()
 
     @abstractmethod
@@ -122,20 +130,52 @@ class Slide(ABC):
             cause = "is dark, like fluorescence"
         return cause and f"{self.path.name} {cause}, so it is not scored. Use 8-bit color H&E."
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         """Names the content, wherever the file lies."""
-        self.ensure_unchanged()
-        try:
-            return self._fingerprint()
-        except OSError as error:
-            raise self._cannot_open(error) from error
+        return self._hashed(self._fingerprint)
+
+    @property
+    def version_1_fingerprint(self) -> str:
+        """Only to find what 0.1.0 stored. Two slides may share one."""
+        return self._hashed(self._version_1_fingerprint)
 
     def _fingerprint(self) -> str:
-        return file_fingerprint(self._file, self._summary)
+        return file_fingerprint(self._file)
+
+    def _version_1_fingerprint(self) -> str:
+        return version_1_fingerprint(self._file, self._summary)
+
+    def _hashed(self, digest: Callable[[], str]) -> str:
+        """Not a `cached_property`, whose lock would make every slide wait for a large one."""
+        if digest.__name__ not in self._digests:
+            self.ensure_unchanged()
+            try:
+                self._digests[digest.__name__] = digest()
+            except OSError as error:
+                raise self._cannot_open(error) from error
+        return self._digests[digest.__name__]
+
+    def with_mpp(self, mpp: float) -> "Slide":
+        """The same open file, at a pixel size that the user gives."""
+        other = copy.copy(self)
+        other.pixel_size = given_pixel_size(mpp)
+        return other
+
+    def close(self) -> None:
+        """Let go of the file, once reads that are under way have ended."""
+        self._is_closed = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def ensure_unchanged(self) -> None:
         """Raise if the file was replaced: its pixels would be filed under the old fingerprint."""
+        if self._is_closed:
+            raise SlideError(f"{self.path.name} has been closed. Open it again.")
         if self._current_file_state() != self._file_state:
             raise SlideError(f"{self.path.name} has changed since it was opened. Open it again.")
 

@@ -10,7 +10,7 @@ import zarr
 from zarr.storage import LocalStore
 
 from napari_weakstil.slide.arrays import ArraySlide
-from napari_weakstil.slide.fingerprint import folder_fingerprint
+from napari_weakstil.slide.fingerprint import chunk_files, folder_fingerprint, sampled_chunks_digest
 from napari_weakstil.slide.pixel_size import ome_length_um
 
 _RGB_OF_COLOR = {"FF0000": "red", "00FF00": "green", "0000FF": "blue"}
@@ -58,6 +58,9 @@ class OmeZarrSlide(ArraySlide):
 
     def _fingerprint(self) -> str:
         return folder_fingerprint(self.path / self._finest.path)
+
+    def _version_1_fingerprint(self) -> str:
+        return sampled_chunks_digest(chunk_files(self.path / self._finest.path))
 
 
 def _ome(group: zarr.Group) -> Any:

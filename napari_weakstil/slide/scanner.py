@@ -17,15 +17,15 @@ _PLAIN_TIFF_VENDORS = ("aperio", "generic-tiff")
 class ScannerSlide(Slide):
     def __init__(self, path: Path, file: Path | None = None) -> None:
         super().__init__(path, file)
-        self._handle = self._open()
-        self.properties = dict(self._handle.properties)
-        # OpenSlide's hash covers the coarsest level, and slides that span several files.
+        handle = self._open()
+        self._handle: openslide.OpenSlide | None = handle
+        self.properties = dict(handle.properties)
         self._summary = self.properties.get("openslide.quickhash-1", "")
         self._stored_levels: dict[int, StoredLevel | None] = {}
         self.levels = tuple(
             Level(width, height, downsample)
             for (width, height), downsample in zip(
-                self._handle.level_dimensions, self._handle.level_downsamples, strict=True
+                handle.level_dimensions, handle.level_downsamples, strict=True
             )
         )
         self._state_pixel_size(
@@ -34,6 +34,11 @@ class ScannerSlide(Slide):
         self.scan_origin_px = int(self._number("bounds-x") or 0), int(self._number("bounds-y") or 0)
         if color := self.properties.get("openslide.background-color"):
             self.background_rgb = ImageColor.getrgb(f"#{color}")
+
+    def close(self) -> None:
+        super().close()
+        # Closing it under another thread's read would crash. Its last user closes it.
+        self._handle = None
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
         downsample = self.levels[level].downsample
@@ -67,13 +72,13 @@ class ScannerSlide(Slide):
     def _read_region(
         self, location: tuple[int, int], level: int, size: tuple[int, int]
     ) -> Image.Image:
-        try:
-            return self._handle.read_region(location, level, size)
-        except openslide.OpenSlideError:
-            # One damaged tile makes a handle fail for good, so this error may be another
-            # region's. Only a handle that no other thread uses can tell.
-            self.ensure_unchanged()
-            private = self._open()
+        with suppress(openslide.OpenSlideError):
+            if handle := self._handle:
+                return handle.read_region(location, level, size)
+        # One damaged tile makes a handle fail for good, so the error may be another region's.
+        # Only a handle that no other thread uses can tell.
+        self.ensure_unchanged()
+        private = self._open()
         try:
             region = private.read_region(location, level, size)
         except openslide.OpenSlideError as error:

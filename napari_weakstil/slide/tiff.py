@@ -34,7 +34,6 @@ class TiffSlide(ArraySlide):
         self._is_ycbcr = page.compression == _COMPRESSION.APERIO_JP2000_YCBC or (
             page.photometric == _PHOTOMETRIC.YCBCR and page.compression != _COMPRESSION.JPEG
         )
-        # OpenSlide's hash has no counterpart here, but the sizes of compressed tiles serve as one.
         if page.compression != _COMPRESSION.NONE and len(page.databytecounts) > 1:
             sizes = np.array(page.databytecounts, "<u8")
             self._summary = hashlib.sha256(sizes.tobytes()).hexdigest()
@@ -51,6 +50,10 @@ class TiffSlide(ArraySlide):
         self._state_pixel_size(*self._pixel_sizes_um(page, ome))
         if self._tiff.is_ome:
             self._count_scans([_area_px(each) for each in scans])
+
+    def close(self) -> None:
+        super().close()
+        self._tiff.close()
 
     def _as_rgb(self, values: Pixels) -> Pixels:
         if not self._is_ycbcr:

@@ -1,12 +1,18 @@
 """An open slide with its reader's work and edit history."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from napari_weakstil.bed.history import BedHistory
+from napari_weakstil.bed.outline import Outline
 from napari_weakstil.bed.tumor_bed import TumorBed
+from napari_weakstil.errors import StorageError, WeakstilError
+from napari_weakstil.scoring.sources import Sources
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.pixel_size import PixelSize
+from napari_weakstil.study.case import Case, open_case, saved_work_words
+from napari_weakstil.study.pairing import is_corrected
 from napari_weakstil.study.reading import Reading
 from napari_weakstil.study.work import Work, WorkFile
 
@@ -15,72 +21,116 @@ from napari_weakstil.study.work import Work, WorkFile
 class Document:
     slide: Slide
     history: BedHistory
-    reading: Reading
-    imported_bed: str | None = None
-    imported_files: tuple[Path, ...] = ()
+    """It begins at the case's bed, so that undoing cannot take that away."""
+    work: Work
+    case: Case | None = None
+    """As it was opened. None for a sample, as is the next, since its edits are not kept."""
     file: WorkFile | None = None
-    """None for a sample, whose edits are not kept."""
-    is_editable: bool = True
-    """False while another window has the slide."""
+    why_locked: str = ""
 
     @classmethod
-    def open(cls, slide: Slide) -> "Document":
-        """Claim the slide and restore the work on it. Call `close` to give it up."""
-        file = WorkFile(slide)
-        is_editable = file.claim()
+    def open(cls, case: Case, unscaled: Slide) -> "Document":
+        """Claim the slide; call `close` to give it up. `unscaled` is what `case` was made from."""
+        file, why_locked = WorkFile(case.slide, case.entry.study.work_folder), ""
         try:
-            work = file.load() or Work()
+            file.claim()
+        except StorageError as error:
+            why_locked = str(error)
+        try:
+            # The last holder may have saved since the case was read.
+            if (file.load() or Work()) != case.work:
+                case = open_case(case.entry, slide=unscaled)
         except BaseException:
             file.release()
             raise
-        work.restore_pixel_size(slide)
-        return cls(
-            slide,
-            BedHistory(work.bed),
-            work.reading,
-            work.imported_bed,
-            work.imported_files,
-            file,
-            is_editable,
-        )
+        return cls(case.slide, BedHistory(case.bed), case.work, case, file, why_locked)
 
     @classmethod
-    def of_sample(cls, slide: Slide) -> "Document":
-        return cls(slide, BedHistory(TumorBed()), Reading())
+    def of_sample(cls, slide: Slide, bed: TumorBed) -> "Document":
+        return cls(slide, BedHistory(bed), Work())
 
     @property
     def bed(self) -> TumorBed:
         return self.history.current
 
     @property
-    def work(self) -> Work:
-        return Work(
-            self.bed, self.reading, self.slide.given_mpp, self.imported_bed, self.imported_files
-        )
+    def reading(self) -> Reading:
+        return self.work.reading
 
     @property
     def has_pixel_size(self) -> bool:
         return isinstance(self.slide.pixel_size, PixelSize)
 
-    def with_bed(self, bed: TumorBed) -> "Document":
-        return replace(self, history=self.history.edited(bed))
+    @property
+    def is_scorable(self) -> bool:
+        return self.has_pixel_size and self.bed.is_defined
 
-    def with_imported(self, bed: TumorBed, source: Path | None = None) -> "Document":
-        """Replace the whole bed, keeping a copy of any that holds the reader's own work."""
-        if (
-            self.file
-            and self.is_editable
-            and self.bed.sha256 not in (self.imported_bed, bed.sha256)
-        ):
-            self.file.keep_replaced(self.bed)
-        files = {*self.imported_files, *([source.absolute()] if source else [])}
+    @property
+    def bed_problem(self) -> WeakstilError | None:
+        return self.case.bed_problem if self.case and self.bed is self.case.bed else None
+
+    @property
+    def why_bed_is_locked(self) -> str:
+        if self.case and not (study := self.case.entry.study).may_edit_beds:
+            return f"In this study {study.lead} draws the beds."
+        return self.why_locked
+
+    @property
+    def sources(self) -> Sources:
+        if not (case := self.case):
+            return Sources("sample", pixel_size="the file")
+        saved = saved_work_words(case.entry.study)
+        sources = case.sources if self.bed is case.bed else Sources(saved, self.work.origin)
         return replace(
-            self.with_bed(bed), imported_bed=bed.sha256, imported_files=tuple(sorted(files))
+            sources, pixel_size=saved if self.work.given_mpp else case.sources.pixel_size
         )
 
+    @property
+    def protected_files(self) -> list[Path]:
+        """Other tools' outlines, which an export must not overwrite."""
+        paired = [each.outline for each in self.case.entry.matches] if self.case else []
+        return [path for path in (*self.work.imported_files, *paired) if not is_corrected(path)]
+
+    def with_history(self, history: BedHistory) -> "Document":
+        work = replace(self.work, bed=history.current)
+        if (case := self.case) and history.current is case.bed:
+            work = replace(work, bed=case.work.bed, origin=case.work.origin)
+        elif case and self.bed is case.bed and not case.work.bed:
+            work = replace(work, origin=case.sources.origin, imported_bed=case.bed.sha256)
+        return replace(self, history=history, work=work)
+
+    def with_bed(self, bed: TumorBed) -> "Document":
+        return self.with_history(self.history.edited(bed))
+
+    def with_reading(self, reading: Reading) -> "Document":
+        if not reading.model_seen:
+            reading = replace(reading, blind_stil_percent=reading.stil_percent)
+        return replace(self, work=replace(self.work, reading=reading))
+
+    def with_mpp(self, mpp: float) -> "Document":
+        return replace(self, slide=self.slide.with_mpp(mpp), work=replace(self.work, given_mpp=mpp))
+
+    def with_imported(
+        self, bed: TumorBed, outline: Outline | None = None
+    ) -> tuple["Document", Path | None]:
+        """Replace the whole bed. If that held the reader's own work, its copy is returned too."""
+        own, copy = self.work.bed, None
+        is_at_risk = own and own.sha256 not in (self.work.imported_bed, bed.sha256)
+        if own and is_at_risk and self.file and not self.why_locked:
+            copy = self.file.keep_replaced(own)
+        edited = self.with_bed(bed)
+        files = {*self.work.imported_files, *([outline.path.absolute()] if outline else [])}
+        work = replace(
+            edited.work,
+            imported_bed=bed.sha256,
+            imported_files=tuple(sorted(files)),
+            origin=outline.origin if outline else None,
+        )
+        return replace(edited, work=work), copy
+
     def save(self) -> None:
-        if self.file and self.is_editable:
-            self.file.save(self.work)
+        if self.file and not self.why_locked:
+            self.file.save(replace(self.work, saved=datetime.now(UTC)))
 
     def close(self) -> None:
         if self.file:

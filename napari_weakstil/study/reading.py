@@ -28,3 +28,28 @@ class Reading:
         if self.blind_stil_percent is not None:
             findings["sTIL, read blind"] = f"{self.blind_stil_percent:g}%"
         return findings | ({"Comment": self.comment} if self.comment else {})
+
+
+def parse_number(text: str) -> float:
+    """As people type one: with a decimal comma, a percent sign or spaces."""
+    return float(text.replace(",", ".").replace("%", ""))
+
+
+def parse_percent(text: str) -> float | None:
+    if text.strip() and not 0 <= parse_number(text) <= 100:
+        raise ValueError(text)
+    return parse_number(text) if text.strip() else None
+
+
+class Blinding(StrEnum):
+    """When a reader sees what the model says."""
+
+    OPEN = "open"
+    REVEALED = "revealed"
+    """After each reading."""
+    NEVER = "never"
+
+    def hides(self, reading: Reading) -> bool:
+        return self is Blinding.NEVER or (
+            self is Blinding.REVEALED and reading.stil_percent is None
+        )

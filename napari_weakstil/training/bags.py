@@ -21,7 +21,8 @@ class Bag:
     stratum: str = ""
     fingerprint: str = ""
     detectil_percent: float | None = None
-    is_from_feature_file: bool = False
+    bed_source: str = ""
+    """Empty for a feature file."""
 
     def share(self, head: Head, tiles: Tensor | slice = slice(None)) -> Tensor:
         """The score from 0 to 1, once for each copy that the head holds."""

@@ -2,18 +2,19 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.training import metrics
 from napari_weakstil.training.metrics import Measured, Metric, Values
 
 FIGURES: dict[str, tuple[str, Metric, str]] = {
     "r2": ("R²", metrics.r2, ".2f"),
-    "auc": ("AUC at > 20%", metrics.auc_above_20, ".2f"),
+    "auc": ("AUC at > {:g}%", metrics.auc, ".2f"),
     "pearson_r": ("Pearson r", metrics.pearson_r, ".2f"),
     "mean_error": ("Mean error, points", metrics.mean_error, ".1f"),
     "concordance": ("Concordance", metrics.concordance, ".2f"),
@@ -33,6 +34,7 @@ class Predictions:
     reference: Values
     patients: NDArray[np.str_]
     folds: NDArray[np.str_] | None = None
+    cutoff_percent: float = DEFAULT_CUTOFF_PERCENT
 
     def __len__(self) -> int:
         return len(self.predicted)
@@ -40,9 +42,9 @@ class Predictions:
     @cached_property
     def figures(self) -> dict[str, Measured]:
         pair, patients = (self.predicted, self.reference), self.patients.tolist()
-        return {
-            key: metrics.measure(each, *pair, patients) for key, (_, each, _) in FIGURES.items()
-        }
+        measures = {key: metric for key, (_, metric, _) in FIGURES.items()}
+        measures["auc"] = partial(metrics.auc, cutoff_percent=self.cutoff_percent)
+        return {key: metrics.measure(each, *pair, patients) for key, each in measures.items()}
 
     @cached_property
     def by_fold(self) -> dict[str, "Predictions"]:
@@ -51,10 +53,17 @@ class Predictions:
         rows_of = {name: self.folds == name for name in np.unique(self.folds).tolist()}
         return {
             name: Predictions(
-                self.method, self.predicted[rows], self.reference[rows], self.patients[rows]
+                self.method,
+                self.predicted[rows],
+                self.reference[rows],
+                self.patients[rows],
+                cutoff_percent=self.cutoff_percent,
             )
             for name, rows in rows_of.items()
         }
+
+    def label(self, key: str) -> str:
+        return FIGURES[key][0].format(self.cutoff_percent)
 
     def shown(self, key: str) -> str:
         return format(self.figures[key], FIGURES[key][2])
@@ -80,19 +89,21 @@ class Predictions:
     @property
     def summary(self) -> str:
         keys = "pearson_r", "r2", "auc", "mean_error", "concordance", "calibration_slope"
-        lines = [f"{FIGURES[key][0]}: {self.shown(key)}" for key in keys]
+        lines = [f"{self.label(key)}: {self.shown(key)}" for key in keys]
         return "\n  ".join([f"{self.method}: n = {len(self)}, with 95% intervals", *lines])
 
     def fields(self) -> dict[str, Any]:
         """For JSON, in which what is undefined is null."""
         fields: dict[str, Any] = {"method": self.method, "n": len(self)}
-        fields |= {key: or_null(each.value) for key, each in self.figures.items()}
-        fields["intervals"] = {
-            key: [or_null(each.low), or_null(each.high)] for key, each in self.figures.items()
-        }
+        fields |= {"cutoff_percent": self.cutoff_percent} | measured_fields(self.figures)
         if self.by_fold:
             fields["folds"] = {name: fold.fields() for name, fold in self.by_fold.items()}
         return fields
+
+
+def measured_fields(figures: dict[str, Measured]) -> dict[str, Any]:
+    intervals = {key: [or_null(each.low), or_null(each.high)] for key, each in figures.items()}
+    return {key: or_null(each.value) for key, each in figures.items()} | {"intervals": intervals}
 
 
 def mean_and_spread(values: list[float], spec: str) -> str:

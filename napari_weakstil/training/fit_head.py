@@ -96,7 +96,7 @@ def fit_heads(
         with torch.no_grad():
             predicted = 100 * torch.stack([bag.share(stack) for bag in validation], 1).double()
         for copy, row in enumerate(predicted.numpy()):
-            auc = metrics.value_of(metrics.auc_above_20, row, reference)
+            auc = metrics.value_of(metrics.auc, row, reference)
             error = float(np.mean((row - reference) ** 2))
             if np.isfinite(error) and _merit(auc, error, protocol) > _merit(
                 *records[copy][1:], protocol

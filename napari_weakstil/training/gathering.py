@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import TableError, WeakstilError
 from napari_weakstil.model.catalog import MAX_FEATURES
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.scoring.bed_features import bed_features
-from napari_weakstil.slide.base import Slide
+from napari_weakstil.scoring.survey import OnProgress
+from napari_weakstil.study.case import Case
 from napari_weakstil.training.bags import Bag
 from napari_weakstil.training.tables.labels import Label
 
@@ -57,18 +57,14 @@ def gather_bags(
     return bags, left_out
 
 
-def slide_bag(
-    label: Label,
-    slide: Slide,
-    bed: TumorBed,
-    encoder: Encoder,
-    device: torch.device,
-    on_progress: Callable[[int, int], object],
+def case_bag(
+    label: Label, case: Case, encoder: Encoder, device: torch.device, on_progress: OnProgress
 ) -> Bag:
-    found = bed_features(slide, bed, encoder, device, on_progress)
+    found = bed_features(case.slide, case.required_bed, encoder, device, on_progress)
     return Bag(
         label.path.name, label.patient, label.stil_percent, torch.from_numpy(found.features),
-        torch.from_numpy(found.counted), label.stratum, slide.fingerprint, found.detectil_percent,
+        torch.from_numpy(found.counted), label.stratum, case.slide.fingerprint,
+        found.detectil_percent, case.sources.bed,
     )  # fmt: skip
 
 
@@ -112,5 +108,5 @@ def file_bag(label: Label) -> Bag:
     tiles = torch.from_numpy(features)
     return Bag(
         name, label.patient, label.stil_percent, tiles[:, None], torch.ones(len(tiles), 1),
-        label.stratum, hashlib.sha256(features.data).hexdigest(), is_from_feature_file=True,
+        label.stratum, hashlib.sha256(features.data).hexdigest(),
     )  # fmt: skip

@@ -76,11 +76,36 @@ def calibration_intercept(predicted: Values, reference: Values, counts: Values) 
     return _mean(reference, counts) - slope * _mean(predicted, counts)
 
 
-def auc_above_20(predicted: Values, reference: Values, counts: Values) -> Values:
-    """The chance that a case above 20% gets a higher prediction than one that is not."""
-    high = counts * (reference > DEFAULT_CUTOFF_PERCENT)
+def auc(
+    predicted: Values,
+    reference: Values,
+    counts: Values,
+    cutoff_percent: float = DEFAULT_CUTOFF_PERCENT,
+) -> Values:
+    """The chance that a high case gets a higher prediction than one that is not."""
+    high = counts * (reference > cutoff_percent)
     low = counts - high
     return _ratio((high * _ranks(predicted, low)).sum(-1), high.sum(-1) * low.sum(-1))
+
+
+def limit_of_agreement(predicted: Values, reference: Values, counts: Values, side: int) -> Values:
+    """Bland and Altman's, below the bias for a `side` of −1 and above it for 1."""
+    gaps, total = predicted - reference, counts.sum(-1)
+    variance = _ratio(_covariance(gaps, gaps, counts) * total, total - 1)
+    return _mean(gaps, counts) + side * 1.96 * np.sqrt(variance)
+
+
+def cohen_kappa(first: Values, second: Values, counts: Values, cutoff_percent: float) -> Values:
+    """On two classes, it is the concordance of their indicators."""
+    is_high = (np.stack([first, second]) > cutoff_percent).astype(np.float64)
+    return concordance(is_high[0], is_high[1], counts)
+
+
+def fleiss_kappa(high: Values, read: Values, counts: Values) -> Values:
+    """From each case's numbers of high readings and of all, which may vary from case to case."""
+    share = _mean(high / read, counts)
+    discordant = _mean(high * (read - high) / (read * (read - 1)), counts)
+    return 1 - _ratio(discordant, share * (1 - share))
 
 
 def value_of(metric: Metric, predicted: ArrayLike, reference: ArrayLike) -> float:

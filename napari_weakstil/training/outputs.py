@@ -8,10 +8,16 @@ from napari_weakstil.model.catalog import BUNDLED_MODELS, read_header
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.file import save_parts
 from napari_weakstil.model.spec import DEFAULT_MODEL, ModelCard
-from napari_weakstil.storage import write_csv
+from napari_weakstil.storage import write_csv, writing_together
 from napari_weakstil.training.evaluation import Predictions, mean_and_spread, or_null
 from napari_weakstil.training.experiment import Experiment
-from napari_weakstil.training.report import Table, comparison_table, markdown, write_report
+from napari_weakstil.training.report import (
+    Table,
+    comparison_table,
+    earlier_plots,
+    markdown,
+    write_report,
+)
 
 DETECTIL = "DetecTIL measure, from the encoder's counts"
 
@@ -39,8 +45,8 @@ def write_outputs(
         columns["detectil_percent"] = detectil
         methods.append(experiment.beside(DETECTIL, detectil))
     card = model_card(experiment, predictions, encoder)
-    save_parts(card, encoder, experiment.final.head, folder / "model.safetensors")
-    write_csv(folder / "predictions.csv", list(columns), zip(*columns.values(), strict=True))
+    if tested[0][0].bed_source:
+        columns["bed_source"] = [bag.bed_source for bag, _, _ in tested]
     tables = {"Selected on the validation slides": _selection_table(experiment)}
     if len(experiment.fits[0]) > 1:
         tables["Grid search: best validation AUC × 100, over folds"] = _grid_table(experiment)
@@ -53,7 +59,10 @@ def write_outputs(
     notes += _leak_notes(experiment, encoder)
     if not encoder:
         notes.append("To score slides with this head, name the features' encoder with --encoder.")
-    write_report(folder / "training", methods, notes, left_out, tables, {"validation": fits})
+    with writing_together(folder, earlier_plots(folder / "training")) as new:
+        save_parts(card, encoder, experiment.final.head, new / "model.safetensors")
+        write_csv(new / "predictions.csv", list(columns), zip(*columns.values(), strict=True))
+        write_report(new / "training", methods, notes, left_out, tables, {"validation": fits})
     return predictions, notes
 
 
@@ -71,7 +80,7 @@ def model_card(
         cautions.append("In cross-validation this model was no better than guessing the mean.")
     if patients < _FEW_PATIENTS:
         cautions.append(f"This model was fitted on only {patients} patients.")
-    if encoder and bags[0].is_from_feature_file:
+    if encoder and not bags[0].bed_source:
         cautions.append("Its head was fitted on another tool's features; these may differ.")
     start = "the bundled head" if protocol.start else "random weights"
     paragraphs = [
@@ -94,6 +103,12 @@ def model_card(
         round(predictions.figures["mean_error"].value, 1),
         " ".join(cautions),
         tuple(bag.fingerprint for bag in bags),
+        out_of_fold_percents={
+            bag.fingerprint: percent
+            for (bag, _, _), percent in zip(
+                experiment.tested, predictions.predicted.tolist(), strict=True
+            )
+        },
     )
 
 

@@ -7,14 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.training import metrics
 from napari_weakstil.training.evaluation import Predictions
 from napari_weakstil.training.metrics import Values
 
 _MIN_CASES_FOR_R = 3
-_PANEL_INCHES = 3.3
-_PANELS_A_ROW = 3
+PANEL_INCHES = 3.3
+PANELS_A_ROW = 3
 _CALIBRATION_BINS = 8
 
 
@@ -33,12 +32,12 @@ def method_figure(predictions: Predictions) -> Figure:
     """The paper's figures 1 and 2 for one method, with the pooled scatter and its calibration."""
     folds = {f"Fold {name}": fold for name, fold in predictions.by_fold.items()}
     count = 3 + len(folds)
-    rows = -(-count // _PANELS_A_ROW)
-    size = _PANELS_A_ROW * _PANEL_INCHES, rows * _PANEL_INCHES + 0.3
+    rows = -(-count // PANELS_A_ROW)
+    size = PANELS_A_ROW * PANEL_INCHES, rows * PANEL_INCHES + 0.3
     figure = Figure(figsize=size, dpi=110, layout="constrained")
     figure.suptitle(predictions.method, parse_math=False)
     pooled, roc, calibration, *others = (
-        figure.add_subplot(rows, _PANELS_A_ROW, number + 1) for number in range(count)
+        figure.add_subplot(rows, PANELS_A_ROW, number + 1) for number in range(count)
     )
     parts = {"Pooled": predictions} | folds
     for axes, (name, part) in zip([pooled, *others], parts.items(), strict=True):
@@ -58,10 +57,10 @@ def _plot_roc(axes: Axes, parts: Sequence[tuple[str, Predictions]]) -> None:
     for index, (name, part) in enumerate(parts):
         if not np.isnan(auc := part.figures["auc"].value):
             style = {"linewidth": 1} if index else {"linewidth": 2, "color": "black", "zorder": 3}
-            curve = roc_curve(part.reference > DEFAULT_CUTOFF_PERCENT, part.predicted)[:2]
+            curve = roc_curve(part.reference > part.cutoff_percent, part.predicted)[:2]
             axes.plot(*curve, label=f"{name}: {auc:.2f}", clip_on=False, **style)
     axes.set(xlabel="False positive rate", ylabel="True positive rate")
-    axes.set_title("ROC and AUC at > 20%", fontsize="medium")
+    axes.set_title(f"ROC and {parts[0][1].label('auc')}", fontsize="medium")
     if axes.get_legend_handles_labels()[0]:
         for text in axes.legend(loc="lower right", fontsize="small").get_texts():
             text.set_parse_math(False)

@@ -9,15 +9,16 @@ import torch
 
 from napari_weakstil.errors import TableError, WeakstilError
 from napari_weakstil.model.file import Model, save_model
+from napari_weakstil.study.case import opened_case
+from napari_weakstil.study.entries import Entry
 from napari_weakstil.study.reading import Status
 from napari_weakstil.study.work import models_folder
-from napari_weakstil.study.worklist import Entry
 from napari_weakstil.training.bags import Bag
 from napari_weakstil.training.defaults import default_step_rule, protocol_for
 from napari_weakstil.training.evaluation import Predictions
 from napari_weakstil.training.experiment import run_experiment
 from napari_weakstil.training.folds import FOLD_COUNT, stratified_folds
-from napari_weakstil.training.gathering import gather_bags, slide_bag
+from napari_weakstil.training.gathering import case_bag, gather_bags
 from napari_weakstil.training.outputs import model_card
 from napari_weakstil.training.tables.labels import Label
 from napari_weakstil.training.tables.names import patient_key
@@ -48,21 +49,24 @@ def refit(
     on_progress: Callable[[str], object],
 ) -> Refit:
     """`on_progress` is called often, from several threads, and may raise to stop."""
-    labels, not_blind, left_out = [], set(), []
+    labels, not_blind, fitted, left_out = [], set(), set(), []
     for entry in entries:
         on_progress("Collecting your scores…")
         try:
-            _, work = entry.open()
+            with opened_case(entry) as case:
+                reading = case.work.reading
+                if reading.stil_percent is not None and model.card.has_seen(case.slide):
+                    fitted.add(entry.path.name)
         except WeakstilError as error:
             left_out.append(str(error))
             continue
-        if not work or work.reading.stil_percent is None:
+        if reading.stil_percent is None:
             continue
-        if work.reading.status in (Status.UNSURE, Status.NOT_ASSESSABLE):
-            left_out.append(f"{entry.path.name} is marked {work.reading.status}.")
+        if reading.status in (Status.UNSURE, Status.NOT_ASSESSABLE):
+            left_out.append(f"{entry.path.name} is marked {reading.status}.")
             continue
-        labels.append(Label(entry.path, patient_key(entry.path.name), work.reading.stil_percent))
-        if work.reading.blind_stil_percent != work.reading.stil_percent:
+        labels.append(Label(entry.path, patient_key(entry.path.name), reading.stil_percent))
+        if reading.blind_stil_percent != reading.stil_percent:
             not_blind.add(entry.path.name)
     if len(labels) < FOLD_COUNT:
         raise TableError(
@@ -74,11 +78,8 @@ def refit(
     def load(label: Label) -> Bag:
         words = f"Reading {label.path.name}…"
         on_progress(words)
-        slide, work = entry_of[label.path].open()
-        assert work
-        return slide_bag(
-            label, slide, work.bed, model.encoder, device, lambda *_: on_progress(words)
-        )
+        with opened_case(entry_of[label.path]) as case:
+            return case_bag(label, case, model.encoder, device, lambda *_: on_progress(words))
 
     bags, failed = gather_bags(labels, load)
     # AUC is blind to the scale, and a reader's own scale is what a refit is mostly for.
@@ -95,7 +96,7 @@ def refit(
     notes = [card.caution] if card.caution else []
     if influenced := sum(bag.slide in not_blind for bag in bags):
         notes.append(f"{influenced} of your scores were given after seeing the model's.")
-    if seen := sum(bag.fingerprint in model.card.fitted_on for bag in bags):
+    if seen := sum(bag.slide in fitted for bag in bags):
         notes.append(f"The present model was fitted on {seen} of these slides, which flatters it.")
     # Measured here, so that showing them takes the window no time.
     _ = before.figures

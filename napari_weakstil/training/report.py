@@ -4,11 +4,13 @@ import base64
 import io
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jinja2
+from matplotlib.figure import Figure
 
+from napari_weakstil.results.pages import template
 from napari_weakstil.storage import write_bytes, write_text
 from napari_weakstil.training.evaluation import FIGURES, Predictions
 from napari_weakstil.training.plots import method_figure
@@ -19,6 +21,46 @@ Table = list[list[str]]
 """The first row is the header."""
 
 
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    table: Table
+    plot: str = ""
+    """From `write_plot`."""
+
+
+def write_plot(path: Path, figure: Figure) -> str:
+    """Return it as base64 too, for a page."""
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
+    write_bytes(path, picture.getvalue())
+    return base64.b64encode(picture.getvalue()).decode()
+
+
+def write_page(
+    path: Path,
+    preface: str,
+    notes: Sequence[str],
+    sections: Sequence[Section],
+    left_out: Sequence[str] = (),
+) -> None:
+    page = template(__package__, "report.html.jinja").render(
+        title=path.stem.capitalize(),
+        preface=preface,
+        notes=notes,
+        sections=sections,
+        left_out=left_out,
+    )
+    write_text(path, page)
+
+
+def earlier_plots(stem: Path) -> list[Path]:
+    """Those that `write_report` has written."""
+    return [
+        path for path in stem.parent.glob(f"{stem.name}.*.png") if path.suffixes[0][1:].isdigit()
+    ]
+
+
 def write_report(
     stem: Path,
     methods: Sequence[Predictions],
@@ -26,14 +68,13 @@ def write_report(
     left_out: Sequence[str],
     tables: dict[str, Table] | None = None,
     more_fields: dict[str, Any] | None = None,
-) -> Path:
+) -> None:
     """Write `stem`.html, .json and a .png for each method. `tables` are by heading."""
-    plots = []
+    sections = [Section("All methods", comparison_table(methods))]
     for number, method in enumerate(methods, 1):
-        picture = io.BytesIO()
-        method_figure(method).savefig(picture, format="png")
-        write_bytes(stem.with_suffix(f".{number}.png"), picture.getvalue())
-        plots.append(base64.b64encode(picture.getvalue()).decode())
+        plot = write_plot(stem.with_suffix(f".{number}.png"), method_figure(method))
+        sections.append(Section(method.method, fold_table(method), plot))
+    sections += [Section(*each) for each in (tables or {}).items()]
     fields = {
         "format_version": REPORT_FORMAT_VERSION,
         "methods": [method.fields() for method in methods],
@@ -41,27 +82,17 @@ def write_report(
         "left_out": left_out,
     }
     write_text(stem.with_suffix(".json"), json.dumps(fields | (more_fields or {}), indent=2))
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
+    preface = (
+        "Brackets hold 95% bootstrap intervals, resampling patients; ± is the standard deviation "
+        "over folds."
     )
-    page = environment.get_template("report.html.jinja").render(
-        title=stem.name.capitalize(),
-        comparison=comparison_table(methods),
-        methods=[(m.method, fold_table(m), plot) for m, plot in zip(methods, plots, strict=True)],
-        tables=tables or {},
-        notes=notes,
-        left_out=left_out,
-    )
-    write_text(stem.with_suffix(".html"), page)
-    return stem.with_suffix(".html")
+    write_page(stem.with_suffix(".html"), preface, notes, sections, left_out)
 
 
 def comparison_table(methods: Sequence[Predictions]) -> Table:
     """The paper's table 1. It gives mean ± standard deviation over folds."""
     keys = "r2", "auc", "pearson_r", "mean_error"
-    table = [["Method", "n", "Over", *(FIGURES[key][0] for key in keys)]]
+    table = [["Method", "n", "Over", *map(methods[0].label, keys)]]
     for method in methods:
         start = [method.method, str(len(method))]
         if method.by_fold:
@@ -72,7 +103,7 @@ def comparison_table(methods: Sequence[Predictions]) -> Table:
 
 def fold_table(method: Predictions) -> Table:
     parts = {"Pooled": method} | {f"Fold {name}": fold for name, fold in method.by_fold.items()}
-    return [["", "n", *(label for label, _, _ in FIGURES.values())]] + [
+    return [["", "n", *map(method.label, FIGURES)]] + [
         [name, str(len(part)), *map(part.shown, FIGURES)] for name, part in parts.items()
     ]
 

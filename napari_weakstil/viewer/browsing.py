@@ -1,17 +1,21 @@
-"""Working through a folder of slides. Free of Qt and napari."""
+"""Working through a study or a folder of slides. Free of Qt and napari."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from psygnal import Signal
-
+from napari_weakstil.errors import StorageError, StudyError
+from napari_weakstil.study.entries import study_entries
 from napari_weakstil.study.pairing import is_folder
-from napari_weakstil.study.reading import Status
-from napari_weakstil.study.worklist import Entry, list_entries
+from napari_weakstil.study.reading import Blinding, Status
+from napari_weakstil.study.study import STUDY_FILE, Study, is_study, open_study, own_study
+from napari_weakstil.study.worklist import Arrangement, Row, Worklist, list_rows
 from napari_weakstil.viewer.controller import Controller
+from napari_weakstil.viewer.state import Doorstep, Settings
 from napari_weakstil.viewer.worker import Task, Worker
 
 _REPORT_EVERY_S = 0.2
@@ -20,105 +24,188 @@ _REPORT_EVERY_S = 0.2
 class Browsing:
     """Call it on the window's thread."""
 
-    listed = Signal()
-    entries_changed = Signal(list)
-    """With the indices of the entries."""
-
     def __init__(self, controller: Controller) -> None:
         self._controller = controller
         self.worker = Worker(controller.post)
-        self.folder: Path | None = None
-        self.entries: list[Entry] = []
-        self.index = 0
-        self.enter_typed_score: Callable[[], bool] = lambda: True
-        """Takes in what is typed but not yet entered; False if it is not valid."""
-        controller.runs.next_entry = self._next_entry
-        controller.changed.connect(self._follow_document)
-        controller.classes_chosen.connect(self._keep_classes)
 
     def open_path(self, path: Path) -> None:
         """A folder may be one slide, or many."""
-        (self.open_folder if is_folder(path) else self._controller.open)(path)
+        path = path.parent if path.name == STUDY_FILE else path
+        if is_study(path) or is_folder(path):
+            self.open_folder(path)
+        else:
+            self._controller.open(path)
 
     def open_folder(
         self,
         folder: Path,
-        outline_folder: Path | None = None,
-        mpp: float | None = None,
-        classes: Sequence[str] = (),
+        reader: str | None = None,
+        given: dict[str, Any] | None = None,
+        first_slide: Path | None = None,
     ) -> None:
-        """Lists the names at once, then opens each file in the background to find its problems."""
+        """`given` are settings, which a plain folder takes and remembers."""
+        state = self._controller.state
+        present = Settings() if state.shared_study else state.settings
 
-        def check(task: Task) -> None:
-            entries = [
-                replace(e, mpp=mpp, classes=tuple(classes))
-                for e in list_entries(folder, outline_folder)
-            ]
-            task.deliver(partial(self._show_list, folder, list(entries)))
-            checked: dict[int, Entry] = {}
-            reported_at, has_started = time.monotonic(), False
-            for index, entry in enumerate(entries):
-                task.checkpoint()
-                checked[index] = entry.checked()
-                is_last = index == len(entries) - 1
-                if not has_started and (checked[index].status is Status.TO_DO or is_last):
-                    has_started = True
-                    task.deliver(partial(self._start_at, index))
-                if is_last or time.monotonic() - reported_at > _REPORT_EVERY_S:
-                    task.deliver(partial(self._merge, checked))
-                    checked, reported_at = {}, time.monotonic()
+        def find() -> Study:
+            study = open_study(folder, reader)
+            if not study.is_shared:
+                return _adopted(study, present, given or {})
+            if given:
+                raise StudyError(
+                    f"A study takes no such options. Edit {study.folder / STUDY_FILE}."
+                )
+            return study
 
-        if not self._controller.may_leave():
-            return
-        self._controller.close_slide()
-        self.worker.submit(check, self._controller.fail_opening)
-        self._controller.update(opening=folder)
+        self._enter(folder, find, reader, first_slide)
+
+    def answer_reader(self, reader: str) -> None:
+        if doorstep := self._controller.state.doorstep:
+            self.open_folder(doorstep.study.folder, reader, first_slide=doorstep.first_slide)
+
+    def answer_slides(self, folder: Path) -> None:
+        if doorstep := self._controller.state.doorstep:
+
+            def find() -> Study:
+                study = doorstep.study.with_slides_in(folder)
+                # An archive cannot be written to, and asks again next time.
+                with suppress(StorageError):
+                    study.remember("slides")
+                return study
+
+            self._enter(doorstep.study.folder, find, doorstep.reader, None, doorstep)
 
     def go_to(self, index: int) -> None:
-        if self.enter_typed_score() and 0 <= index < len(self.entries):
-            entry = self.entries[index]
-            self._controller.open(entry.path, entry.outline, entry.mpp, entry.classes)
-            if self._controller.state.opening == entry.path:
-                previous, self.index = self.index, index
-                self.entries_changed.emit([previous, index])
+        controller = self._controller
+        if worklist := controller.state.worklist:
+            path = worklist.rows[index].entry.path
+            controller.open(path)
+            if controller.state.opening == path and (worklist := controller.state.worklist):
+                controller.update(worklist=replace(worklist, place=index))
 
     def step(self, offset: int) -> None:
-        self.go_to(self.index + offset)
+        """Through the slides as they are listed."""
+        worklist = self._controller.state.worklist
+        if self._controller.enter_score() and worklist:
+            index = worklist.neighbor(offset)
+            if index is not None:
+                self.go_to(index)
 
     def finish_slide(self) -> None:
-        state = self._controller.state
-        if state.document and not state.opening and self.enter_typed_score():
-            self._controller.set_reading(status=Status.DONE)
+        controller = self._controller
+        if controller.state.opening or not controller.enter_score():
+            return
+        state = controller.state
+        if not state.document or not state.worklist or state.worklist.index is None:
+            controller.fail("This slide is not in the worklist. Choose one that is.")
+        elif state.document.why_locked:
+            controller.fail(state.document.why_locked)
+        elif (reading := state.document.reading).status is Status.NOT_ASSESSABLE:
+            self.step(1)
+        elif reading.stil_percent is None and state.settings.blinding is not Blinding.OPEN:
+            controller.fail("Enter your own score first, or mark the slide not assessable.")
+        else:
+            controller.set_reading(lambda reading: replace(reading, status=Status.DONE))
             self.step(1)
 
-    def _keep_classes(self, classes: tuple[str, ...]) -> None:
-        """A choice holds for the whole folder; a file without those classes asks again."""
-        if classes:
-            self.entries[:] = [replace(entry, classes=classes) for entry in self.entries]
+    def arrange(self, change: Callable[[Arrangement], Arrangement]) -> None:
+        state = self._controller.state
+        if worklist := state.worklist:
+            worklist = replace(worklist, arrangement=change(worklist.arrangement))
+            self._controller.update(
+                worklist=worklist.arranged(state.model_fingerprint, state.settings.blinding)
+            )
 
-    def _next_entry(self) -> Entry | None:
-        return self.entries[self.index + 1] if self.index + 1 < len(self.entries) else None
+    def _enter(
+        self,
+        folder: Path,
+        find: Callable[[], Study],
+        reader: str | None,
+        first_slide: Path | None,
+        back_to: Doorstep | None = None,
+    ) -> None:
+        """Lists the names at once, then opens each file in the background to find its problems."""
+        controller = self._controller
 
-    def _show_list(self, folder: Path, entries: list[Entry]) -> None:
-        self.folder, self.entries, self.index = folder, entries, 0
-        self.listed.emit()
+        def run(task: Task) -> None:
+            study = find()
+            named = reader or (study.reader if len(study.people) < 2 else None)
+            if study.is_shared and not (named and study.slides_folder):
+                doorstep = Doorstep(study, named, first_slide)
+                return task.deliver(lambda: controller.update(doorstep=doorstep, opening=None))
+            entries = study_entries(study)
+            rows, last = list_rows(study, entries)
+            _guard_blinding(study)
+            missing = study.missing_words([entry.path for entry in entries])
+            task.deliver(partial(self._show, Worklist.of(study, rows, missing)))
+            chosen = [
+                i
+                for i, row in enumerate(rows)
+                if first_slide and row.entry.path.name == first_slide.name
+            ]
+            if last is not None and rows[last].reading.status is Status.TO_DO:
+                chosen.append(last)
+            return self._check(task, folder, list(rows), chosen[0] if chosen else None)
 
-    def _start_at(self, index: int) -> None:
-        """The first slide still to do, unless the reader has already picked one."""
-        if self._controller.state.opening == self.folder:
+        def failed(message: str) -> None:
+            controller.update(doorstep=back_to)
+            controller.fail_opening(message)
+
+        if controller.may_leave():
+            self.worker.submit(run, failed)
+            controller.close_slide(worklist=None, refit=None, opening=folder)
+
+    def _check(self, task: Task, folder: Path, rows: list[Row], start: int | None) -> None:
+        """With no slide to `start` on, it is the first still to do."""
+        for index, row in enumerate(rows):
+            if start is None and row.reading.status is Status.TO_DO:
+                task.checkpoint()
+                rows[index] = row.checked()
+                start = index if rows[index].reading.status is Status.TO_DO else None
+        task.deliver(partial(self._start_at, folder, start or 0))
+        checked: dict[int, Row] = {}
+        reported_at = time.monotonic()
+        for index, row in enumerate(rows):
+            task.checkpoint()
+            checked[index] = row if row.is_checked else row.checked()
+            if index == len(rows) - 1 or time.monotonic() - reported_at > _REPORT_EVERY_S:
+                task.deliver(partial(self._merge, checked))
+                checked, reported_at = {}, time.monotonic()
+
+    def _show(self, worklist: Worklist) -> None:
+        controller, study = self._controller, worklist.study
+        device = controller.state.settings.device
+        settings = Settings(study.model, device, study.settings.cutoff_percent, study.blinding)
+        opening = controller.state.opening
+        controller.close_slide(worklist=worklist, settings=settings, opening=opening)
+
+    def _start_at(self, folder: Path, index: int) -> None:
+        """Unless the reader has already picked a slide."""
+        if self._controller.state.opening == folder:
             self.go_to(index)
 
-    def _merge(self, checked: dict[int, Entry]) -> None:
-        # An entry that has been opened since knows better.
-        fresh = [index for index in checked if self.entries[index].status is None]
-        for index in fresh:
-            self.entries[index] = replace(checked[index], classes=self.entries[index].classes)
-        self.entries_changed.emit(fresh)
+    def _merge(self, checked: dict[int, Row]) -> None:
+        if worklist := self._controller.state.worklist:
+            # A row whose slide has been opened since knows better.
+            fresh = {i: row for i, row in checked.items() if not worklist.rows[i].is_checked}
+            self._controller.update(worklist=worklist.with_rows(fresh))
 
-    def _follow_document(self) -> None:
-        document = self._controller.state.document
-        if document and self.entries and document.slide.path == self.entries[self.index].path:
-            entry = self.entries[self.index].with_work(document.slide, document.work)
-            if entry != self.entries[self.index]:
-                self.entries[self.index] = entry
-                self.entries_changed.emit([self.index])
+
+def _adopted(study: Study, present: Settings, given: dict[str, Any]) -> Study:
+    """A plain folder comes back as it was left. A new one goes on with the window's settings."""
+    carried: dict[str, Any] = {"model": present.model, "cutoff_percent": present.cutoff_percent}
+    changes = {k: v for k, v in carried.items() if k not in study.settings.model_fields_set}
+    if study.settings.blinding is Blinding.OPEN:
+        changes["blinding"] = present.blinding
+    study = study.changed(**changes | given)
+    study.slides()
+    with suppress(StorageError):
+        study.remember(*changes | given)
+    return study
+
+
+def _guard_blinding(study: Study) -> None:
+    """Or a slide that is opened by itself, from outside the study, would show the model."""
+    if study.is_shared and study.slides_folder and study.blinding is not Blinding.OPEN:
+        with suppress(StorageError):
+            own_study(study.slides_folder).changed(blinding=Blinding.NEVER).remember("blinding")

@@ -1,33 +1,43 @@
 """What the user can do to a slide, its bed and its reading. Free of Qt and napari."""
 
-import copy
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import dask.array as da
-from psygnal import Signal
 
 from napari_weakstil.bed.files import read_outline
 from napari_weakstil.bed.outline import ClassChoiceError, Outline
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import WeakstilError
 from napari_weakstil.samples.sample import Sample
+from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.opening import open_slide
-from napari_weakstil.slide.pixel_size import given_pixel_size
 from napari_weakstil.slide.pyramid import lazy_pyramid
+from napari_weakstil.study.case import Case, NoBedError, open_case
 from napari_weakstil.study.document import Document
+from napari_weakstil.study.entries import entry_in, slide_entry
+from napari_weakstil.study.reading import Blinding, Reading, parse_percent
+from napari_weakstil.study.study import STUDY_FILE
 from napari_weakstil.viewer.runs import Runs
-from napari_weakstil.viewer.state import Settings, State
-from napari_weakstil.viewer.store import Store
+from napari_weakstil.viewer.state import Changes, Doorstep, Role, Settings, State, View
+from napari_weakstil.viewer.store import Store, with_document
 from napari_weakstil.viewer.worker import Post, Task, Worker
+
+
+@dataclass(frozen=True)
+class Start:
+    """Edits that the user asks for along with a slide. They are saved like any other."""
+
+    outline: Path | None = None
+    classes: Sequence[str] = ()
+    whole_tissue: bool = False
+    mpp: float | None = None
 
 
 class Controller(Store):
     """Call it on the window's thread. No method blocks, and failures go to the state's message."""
-
-    classes_chosen = Signal(tuple)
 
     def __init__(self, post: Post, settings: Settings | None = None) -> None:
         super().__init__(State(settings or Settings()))
@@ -44,72 +54,65 @@ class Controller(Store):
     # Slides
 
     def open(
-        self,
-        path: Path,
-        outline: Path | None = None,
-        mpp: float | None = None,
-        classes: Sequence[str] = (),
+        self, what: Path | Slide, start: Start | None = None, pyramid: list[da.Array] | None = None
     ) -> None:
-        """`outline` is the starting bed; it is passed over if the slide has saved work."""
+        """`pyramid` is that of a slide that is open already."""
         if not self.may_leave():
             return
+        path = what.path if isinstance(what, Slide) else what.absolute()
+        study = self.state.worklist and self.state.worklist.study
 
         def load(task: Task) -> None:
-            slide = open_slide(path, mpp)
-            _ = slide.fingerprint, slide.why_not_he, slide.remarks
-            pyramid = lazy_pyramid(slide)
+            slide = what if isinstance(what, Slide) else open_slide(path)
+            if study and study.holds(slide.path):
+                entry = entry_in(study, slide.path)
+            elif (entry := slide_entry(slide.path)).study.is_shared:
+                doorstep = Doorstep(entry.study, first_slide=slide.path)
+                return task.deliver(lambda: self.close_slide(doorstep=doorstep))
+            case = open_case(entry, slide=slide)
+            _ = case.slide.why_not_he, case.slide.remarks
+            levels = pyramid or lazy_pyramid(slide)
             # Here, and not on the window's thread when napari makes the layer's thumbnail.
-            pyramid[-1].compute()
-            task.deliver(lambda: arrived(Sample(slide), pyramid))
+            levels[-1].compute()
+            return task.deliver(lambda: self._show(case, slide, levels, start or Start()))
 
-        def arrived(case: Sample, pyramid: list[da.Array]) -> None:
-            document = self._show(case, pyramid)
-            if not outline or not document:
-                return
-            if not document.bed.is_defined and not document.imported_bed:
-                self.import_bed(outline, classes)
-            elif document.is_editable and outline.absolute() not in document.imported_files:
-                self.tell(f"This is your saved bed. To use {outline.name} instead, import it.")
-
-        def failed(message: str) -> None:
-            # The last slide must not stay up under the name of this one.
-            self.close_slide()
-            self.fail(message)
-
-        self._files.submit(load, failed)
+        self._files.submit(load, self._fail_slide)
         self.update(opening=path, message="")
 
-    def show_case(self, case: Sample, pyramid: list[da.Array] | None = None) -> None:
-        if not self.may_leave():
-            return
-        self._files.cancel()
-        document = self._show(case, pyramid or lazy_pyramid(case.slide))
-        if not document or not case.bed:
-            return
-        if case.bed.whole_tissue:
-            self.edit_bed(replace(document.bed, whole_tissue=True))
-        elif case.bed.sha256 != document.imported_bed or not document.bed.regions:
-            self._import(case.bed, case.bed_file)
-        elif case.bed != document.bed:
-            self.edit_bed(replace(document.bed, whole_tissue=False))
-            self.tell("This is your corrected bed. To start again from the file, import it.")
+    def show_sample(self, sample: Sample, pyramid: list[da.Array] | None = None) -> None:
+        if self.may_leave():
+            self._files.cancel()
+            document = Document.of_sample(sample.slide, sample.bed)
+            pyramid = pyramid or lazy_pyramid(sample.slide)
+            self._replace_state(
+                replace(
+                    self.state.without_slide(), document=document, pyramid=pyramid, sample=sample
+                )
+            )
 
-    def close_slide(self) -> None:
+    def close_slide(self, **changes: Unpack[Changes]) -> None:
         self._files.cancel()
-        self._replace_state(State(self.state.settings))
+        self._replace_state(replace(self.state.without_slide(), **changes))
 
-    def set_pixel_size(self, mpp: float) -> None:
-        if document := self.state.document:
-            slide = copy.copy(document.slide)
+    def set_pixel_size(self, mpp: float | None) -> None:
+        """None goes back to the file's own."""
+        if not (document := self.state.document):
+            return
+        if document.why_locked:
+            self.fail(document.why_locked)
+        elif mpp is not None:
             try:
-                slide.pixel_size = given_pixel_size(mpp)
+                self._rescore(document.with_mpp(mpp))
             except WeakstilError as error:
-                return self.fail(str(error))
-            self._edit(replace(document, slide=slide))
-        return None
+                self.fail(str(error))
+        elif document.work.given_mpp and document.case:
+            self.commit(replace(document, work=replace(document.work, given_mpp=None)))
+            self.open(document.slide.path)
 
     def may_leave(self) -> bool:
-        """False, once, if the present slide has edits that cannot be saved."""
+        """False if the typed score is none, and once if there are edits that cannot be saved."""
+        if not self.enter_score():
+            return False
         if self.state.document and not self.state.is_saved:
             self.commit(self.state.document)
         if self.state.is_saved:
@@ -118,23 +121,41 @@ class Controller(Store):
         self.update(is_saved=True, message=self.state.message + warning)
         return False
 
-    def _show(self, case: Sample, pyramid: list[da.Array]) -> Document | None:
+    def _fail_slide(self, message: str) -> None:
+        """The last slide must not stay up under the name of this one."""
+        self.close_slide(message=message, message_is_error=True)
+
+    def _show(self, case: Case, unscaled: Slide, pyramid: list[da.Array], start: Start) -> None:
         if self.state.document:
             self.state.document.close()
         try:
-            document = (Document.of_sample if case.caption else Document.open)(case.slide)
+            document = Document.open(case, unscaled)
         except WeakstilError as error:
-            self._replace_state(
-                State(self.state.settings, message=str(error), message_is_error=True)
+            return self._fail_slide(str(error))
+        state = replace(with_document(self.state.without_slide(), document), pyramid=pyramid)
+        # A slide of a folder that is read blind is blind when it is opened alone too.
+        is_elsewhere = not state.worklist or state.worklist.index is None
+        if is_elsewhere and state.settings.blinding is Blinding.OPEN:
+            state = replace(
+                state, settings=replace(state.settings, blinding=case.entry.study.blinding)
             )
-            return None
-        state = State(
-            self.state.settings, document, pyramid, caption=case.caption, lesson=case.lesson
-        )
-        if not document.is_editable:
-            state = replace(state, message=_LOCKED, message_is_error=True)
-        self._replace_state(state)
-        return document
+        problem = None if start.outline or start.whole_tissue else document.bed_problem
+        if isinstance(problem, ClassChoiceError) and not document.why_bed_is_locked:
+            state = replace(state, undecided_outline=problem.outline)
+        elif problem and not isinstance(problem, NoBedError):
+            state = replace(state, message=str(problem), message_is_error=True)
+        if document.why_locked:
+            state = replace(state, message=document.why_locked, message_is_error=True)
+        self._replace_state(replace(state, opening=start.outline))
+        if start.mpp is not None:
+            self.set_pixel_size(start.mpp)
+        if start.whole_tissue:
+            self.edit_bed(replace(document.bed, whole_tissue=True))
+        if start.classes and (undecided := self.state.undecided_outline):
+            self.use_outline(undecided, start.classes)
+        if start.outline:
+            self._read(start.outline, lambda outline: self._start_from(outline, start.classes))
+        return None
 
     def _replace_state(self, state: State) -> None:
         if self.state.document:
@@ -150,86 +171,160 @@ class Controller(Store):
 
     def undo(self) -> None:
         if (document := self.state.document) and document.history.past:
-            self._edit(replace(document, history=document.history.undone()))
+            self._edit(document.with_history(document.history.undone()))
 
     def redo(self) -> None:
         if (document := self.state.document) and document.history.future:
-            self._edit(replace(document, history=document.history.redone()))
+            self._edit(document.with_history(document.history.redone()))
 
-    def import_bed(self, path: Path, classes: Sequence[str] = ()) -> None:
-        if not (document := self.state.document) or self.state.opening:
+    def import_bed(self, path: Path) -> None:
+        if not self.state.document or self.state.opening:
             return self.fail(f"Open the slide that {path.name} was drawn on first.")
+        return self._read(path, self.use_outline)
 
-        def load(task: Task) -> None:
-            outline = read_outline(path, document.slide)
-            task.deliver(lambda: self.use_outline(outline, classes))
-
-        self._files.submit(load, self.fail_opening)
-        return self.update(opening=path, message="")
-
-    def use_outline(self, outline: Outline, classes: Sequence[str]) -> None:
+    def use_outline(self, outline: Outline, classes: Sequence[str] = ()) -> None:
+        """A choice of classes holds for the folder's other outlines too."""
         try:
-            self._import(
-                outline.to_bed(classes), outline.path, undecided_outline=None, opening=None
-            )
+            bed = outline.to_bed(classes)
         except ClassChoiceError:
             return self.update(undecided_outline=outline, opening=None)
         except WeakstilError as error:
             return self.fail_opening(str(error))
-        return self.classes_chosen.emit(tuple(classes))
+        self._import(bed, outline, undecided_outline=None, opening=None)
+        if classes and (worklist := self.state.worklist) and worklist.index is not None:
+            choices = dict.fromkeys([*worklist.study.settings.classes, tuple(classes)])
+            self._change_study(classes=tuple(choices))
+        return None
 
     def accept_suggestion(self) -> None:
-        if (document := self.state.document) and self.state.suggestion:
-            self._import(TumorBed(self.state.suggestion, document.bed.exclusions), suggestion=())
+        if (document := self.state.document) and (regions := self.state.shown_suggestion):
+            self._import(TumorBed(regions, document.bed.exclusions), None, suggestion=())
 
-    def _import(self, bed: TumorBed, source: Path | None = None, **changes: Any) -> None:
+    def _read(self, path: Path, then: Callable[[Outline], object]) -> None:
         if document := self.state.document:
-            try:
-                imported = document.with_imported(bed, source)
-            except WeakstilError as error:
-                return self.fail_opening(str(error))
-            # An imported bed is safe in its own file, so even a locked slide may show it.
-            self._rescore(imported, **changes)
+
+            def load(task: Task) -> None:
+                outline = read_outline(path, document.slide)
+                task.deliver(lambda: then(outline))
+
+            self._files.submit(load, self.fail_opening)
+            self.update(opening=path)
+
+    def _start_from(self, outline: Outline, classes: Sequence[str]) -> None:
+        """The outline that the present bed was made from does not undo its corrections."""
+        if not (document := self.state.document):
+            return None
+        try:
+            bed = outline.to_bed(classes)
+        except WeakstilError:
+            return self.use_outline(outline, classes)
+        is_origin = not classes and not outline.is_own and outline.origin == document.sources.origin
+        if not document.bed.regions or not (is_origin or bed.sha256 == document.work.imported_bed):
+            return self.use_outline(outline, classes)
+        self.edit_bed(replace(document.bed, whole_tissue=False))
+        corrected = "This is the corrected bed. To start again from the file, import it."
+        return self.update(
+            opening=None, message=corrected if bed != document.bed else "", message_is_error=False
+        )
+
+    def _import(self, bed: TumorBed, outline: Outline | None, **changes: Unpack[Changes]) -> None:
+        if not (document := self.state.document):
+            return None
+        if document.why_bed_is_locked:
+            return self.fail_opening(document.why_bed_is_locked)
+        try:
+            imported, copy = document.with_imported(bed, outline)
+        except WeakstilError as error:
+            return self.fail_opening(str(error))
+        self._rescore(imported, **changes)
+        if copy and self.state.is_saved:
+            self.tell(f"Undo brings back the bed that this replaces. It is also kept as {copy}.")
         return None
 
     def _edit(self, document: Document) -> None:
-        if document.is_editable:
-            self._rescore(document)
+        if document.why_bed_is_locked:
+            self.fail(document.why_bed_is_locked)
         else:
-            self.fail(_LOCKED)
+            self._rescore(document)
 
-    def _rescore(self, document: Document, **changes: Any) -> None:
-        run = self.runs.fresh_run(replace(self.state, document=document))
-        self.commit(document, run=run, exclusion_effects=None, message="", **changes)
+    def _rescore(self, document: Document, **changes: Unpack[Changes]) -> None:
+        changes["run"] = self.runs.fresh_run(replace(self.state, document=document))
+        changes["exclusion_effects"], changes["message"] = None, ""
+        self.commit(document, **changes)
 
-    # The reading and settings
+    # The reading
 
-    def set_reading(self, **changes: Any) -> None:
+    def set_reading(self, change: Callable[[Reading], Reading]) -> None:
         if not (document := self.state.document):
             return None
-        if not document.is_editable:
-            return self.fail(_LOCKED)
-        reading = replace(document.reading, **changes)
-        if not reading.model_seen:
-            reading = replace(reading, blind_stil_percent=reading.stil_percent)
-        self.commit(replace(document, reading=reading), message="")
+        if document.why_locked:
+            return self.fail(document.why_locked)
+        self.commit(document.with_reading(change(document.reading)), message="")
         return self.runs.note_if_seen()
 
-    def configure(self, **changes: Any) -> None:
-        self._switch(settings=replace(self.state.settings, **changes))
+    def enter_score(self) -> bool:
+        """Take in what has been typed. False, and the text stays, if it is no percentage."""
+        if (text := self.state.typed_score) is None:
+            return True
+        try:
+            percent = parse_percent(text)
+        except ValueError:
+            self.fail(f"'{text.strip()}' is not a percentage. Type a number from 0 to 100.")
+            return False
+        self.state = replace(self.state, typed_score=None)
+        self.set_reading(lambda reading: replace(reading, stil_percent=percent))
+        return True
+
+    # Settings and the view
+
+    def configure(self, settings: Settings) -> None:
+        """They are remembered for the folder that is open."""
+        old, shared = self.state.settings, self.state.shared_study
+        if shared and replace(settings, device=old.device) != old:
+            return self.fail(f"The study sets that, in {shared.folder / STUDY_FILE}.")
+        self._switch(settings=settings)
+        if not shared:
+            self._change_study(
+                model=settings.model,
+                cutoff_percent=settings.cutoff_percent,
+                blinding=settings.blinding,
+            )
+        return None
 
     def use_paper_method(self, paper_method: bool) -> None:
         self._switch(paper_method=paper_method)
 
-    def _switch(self, **changes: Any) -> None:
+    def look(self, change: Callable[[View], View]) -> None:
+        self.update(view=change(self.state.view))
+
+    def use_tool(self, tool: str) -> None:
+        self.look(lambda view: replace(view, tool=tool))
+
+    def use_role(self, role: Role) -> None:
+        """A role is of no use without a drawing tool."""
+        view = self.state.view
+        tool = view.tool if view.tool.startswith("add_") else "add_polygon_lasso"
+        self.update(view=replace(view, role=role, tool=tool))
+
+    def _switch(self, **changes: Unpack[Changes]) -> None:
         old, new = self.state, replace(self.state, **changes)
-        if (old.model_name, old.settings.device) != (new.model_name, new.settings.device):
-            changes |= {"run": self.runs.fresh_run(new), "exclusion_effects": None, "message": ""}
+        causes = [
+            (s.model_name, s.settings.device, s.settings.blinding is Blinding.NEVER)
+            for s in (old, new)
+        ]
+        if causes[0] != causes[1]:
+            changes["run"], changes["exclusion_effects"] = self.runs.fresh_run(new), None
+            changes["message"] = changes["model_fingerprint"] = ""
         self.update(**changes)
         self.runs.note_if_seen()
 
-
-_LOCKED = (
-    "This slide is open in another window, so it cannot be changed here. "
-    "Close it there, then open it again."
-)
+    def _change_study(self, **settings: object) -> None:
+        """Only the lead writes to a shared study's file."""
+        if worklist := self.state.worklist:
+            study = worklist.study.changed(**settings)
+            self.update(worklist=replace(worklist, study=study))
+            try:
+                if study.is_lead:
+                    study.remember(*settings)
+            except WeakstilError as error:
+                self.fail(str(error))

@@ -4,11 +4,12 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from napari_weakstil.bed.files import read_outline
+from napari_weakstil.bed.outline import ClassChoiceError
 from napari_weakstil.errors import WeakstilError
 from napari_weakstil.model.catalog import model_path
 from napari_weakstil.slide.base import Slide
-from napari_weakstil.study.worklist import Entry
+from napari_weakstil.study.case import opened_case
+from napari_weakstil.study.entries import Entry
 from napari_weakstil.viewer.worker import Task
 
 if TYPE_CHECKING:
@@ -60,16 +61,11 @@ class Engine:
         key = entry.path, model
         if self._embedded_ahead == key:
             return
-        with suppress(WeakstilError):
-            slide, work = entry.open()
-            bed = work.bed if work and work.bed.is_defined else None
-            if not bed and entry.outline:
-                # Which class is the bed may not be known yet.
-                outline = read_outline(entry.outline, slide)
-                bed = outline.to_bed(entry.classes or outline.classes)
-            if bed:
-                encoder = self.model(model).encoder
-                embed_slide(
-                    slide, bed, encoder, choose_device(device), lambda *_: task.checkpoint()
-                )
+        with suppress(WeakstilError), opened_case(entry) as case:
+            if isinstance(problem := case.bed_problem, ClassChoiceError):
+                bed = problem.outline.to_bed(problem.outline.classes)
+            else:
+                bed = case.required_bed
+            encoder, chosen = self.model(model).encoder, choose_device(device)
+            embed_slide(case.slide, bed, encoder, chosen, lambda *_: task.checkpoint())
         self._embedded_ahead = key

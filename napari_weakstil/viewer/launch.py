@@ -6,10 +6,11 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from napari_weakstil.errors import WeakstilError
 from napari_weakstil.storage import writing
+from napari_weakstil.viewer.state import Settings, Stopped
 
 if TYPE_CHECKING:
     import napari
@@ -20,14 +21,12 @@ _WIDTH_PX, _HEIGHT_PX, _TITLE_BAR_PX = 1600, 1000, 32
 _SETTLED_POLLS = 8
 
 
-def launch(
-    start: Callable[["Panel"], object], settings: dict[str, Any], screenshot: Path | None
-) -> None:
+def launch(start: Callable[["Panel"], object], settings: Settings, screenshot: Path | None) -> None:
     """Blocks until the window closes. `start` gets the panel once the window is up."""
     viewer, panel = open_window()
     import napari
 
-    panel.controller.configure(**settings)
+    panel.controller.configure(settings)
     start(panel)
     if screenshot:
         _save_when_settled(viewer, panel, screenshot)
@@ -83,8 +82,6 @@ def _save_when_settled(viewer: "napari.Viewer", panel: "Panel", path: Path) -> N
     from PIL import Image
     from qtpy.QtCore import QEventLoop, QTimer
 
-    from napari_weakstil.viewer.state import Stopped
-
     settled_polls = 0
     while settled_polls < _SETTLED_POLLS:
         loop = QEventLoop()
@@ -100,5 +97,8 @@ def _save_when_settled(viewer: "napari.Viewer", panel: "Panel", path: Path) -> N
         picture.save(temporary, "PNG")
     if isinstance(state.run, Stopped) or state.message_is_error:
         raise WeakstilError(state.message or getattr(state.run, "error", ""))
+    if state.doorstep:
+        state.doorstep.study.slides()
+        raise WeakstilError("This study has several readers. Say who is reading (--reader).")
     if state.document and state.document.bed.is_defined:
         _ = state.document.slide.known_pixel_size

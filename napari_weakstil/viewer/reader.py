@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     import napari
 
     from napari_weakstil.samples.sample import Sample
+    from napari_weakstil.slide.base import Slide
     from napari_weakstil.viewer.widgets.panel import Panel
 
 # The name that the Plugins menu gives the dock, so that it finds this panel and opens no second.
@@ -41,22 +42,21 @@ def panel_of(viewer: "napari.Viewer") -> "Panel":
     return viewer.window.dock_widgets[_DOCK_NAME]
 
 
-def case_layers(case: "Sample") -> _LayerData:
+def slide_layers(shown: "Slide | Sample") -> _LayerData:
     import napari
 
     from napari_weakstil.slide.pyramid import lazy_pyramid
-    from napari_weakstil.viewer.layers.placement import slide_layer_data
+    from napari_weakstil.viewer.layers.placement import slide_layer_data, slide_of
 
     if viewer := napari.current_viewer():
         viewer.canvas.overlays.scale_bar.visible = True
-    return [slide_layer_data(case, lazy_pyramid(case.slide))]
+    return [slide_layer_data(shown, lazy_pyramid(slide_of(shown)))]
 
 
 def _read_slide(path: str) -> _LayerData:
-    from napari_weakstil.samples.sample import Sample
     from napari_weakstil.slide.opening import open_slide
 
-    return case_layers(Sample(open_slide(path)))
+    return slide_layers(open_slide(path))
 
 
 def _import_outline(path: str) -> _LayerData:
@@ -82,7 +82,7 @@ def write_geojson(path: str, data: Any, attributes: dict[str, Any]) -> list[str]
     elif score := controller.state.score:
         from napari_weakstil.results.files import write_tiles_geojson
 
-        refuse_overwriting(Path(path), controller.state.document.imported_files)
+        refuse_overwriting(Path(path), controller.state.document.protected_files)
         write_tiles_geojson(score, Path(path))
     else:
         raise WeakstilError("There is no finished score to save. Wait until scoring has ended.")

@@ -1,16 +1,17 @@
 """Keeps the score in step with the slide, the bed and the model."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from psygnal import Signal
 
+from napari_weakstil.bed.geometry import Area
 from napari_weakstil.bed.tumor_bed import WHOLE_TISSUE
 from napari_weakstil.scoring.progress import Progress
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.scoring.suggestion import suggest_regions
-from napari_weakstil.study.worklist import Entry
+from napari_weakstil.study.reading import Blinding
+from napari_weakstil.study.worklist import model_fingerprint, with_shown_score
 from napari_weakstil.viewer.engine import Engine
 from napari_weakstil.viewer.state import Running, State, Stopped
 from napari_weakstil.viewer.store import Store
@@ -26,15 +27,15 @@ class Runs:
         self._store = store
         self._engine = Engine()
         self.worker = Worker(post)
-        self.next_entry: Callable[[], Entry | None] = lambda: None
 
     def fresh_run(self, state: State) -> Running | None:
         """Start scoring what `state` describes, and return the run to show with it."""
-        self.worker.submit(partial(self._score, state, self.next_entry()), self._failed)
+        if state.settings.blinding is Blinding.NEVER:
+            self.worker.cancel()
+            return None
+        self.worker.submit(partial(self._score, state), self._failed)
         document = state.document
-        return (
-            Running() if document and document.has_pixel_size and document.bed.is_defined else None
-        )
+        return Running() if document and document.is_scorable else None
 
     def restart(self) -> None:
         self._store.update(run=self.fresh_run(self._store.state), exclusion_effects=None)
@@ -51,10 +52,14 @@ class Runs:
     def suggest_bed(self) -> None:
         state = self._store.state
         if not (document := state.document):
-            return
+            return None
+        if state.is_hidden:
+            return self._store.fail("A suggestion comes from the model, which is hidden.")
 
-        def finish(**changes: object) -> None:
-            self._store.update(run=self.fresh_run(self._store.state), **changes)
+        def finish(regions: tuple[Area, ...], error: str = "") -> None:
+            run = self.fresh_run(self._store.state)
+            self._store.update(run=run, suggestion=regions, message=error, message_is_error=True)
+            self.note_if_seen()
 
         def suggest(task: Task) -> None:
             def show(progress: Progress) -> None:
@@ -62,26 +67,30 @@ class Runs:
 
             scorer = self._engine.scorer(document.slide, state.model_name, state.settings.device)
             regions = suggest_regions(scorer.score(WHOLE_TISSUE, show, task.checkpoint))
-            task.deliver(lambda: finish(suggestion=regions))
+            task.deliver(lambda: finish(regions))
 
-        self.worker.submit(suggest, lambda error: finish(message=error, message_is_error=True))
-        self._store.update(run=Running(is_suggestion=True), message="")
+        self.worker.submit(suggest, partial(finish, ()))
+        return self._store.update(run=Running(is_suggestion=True), message="")
 
-    def _score(self, state: State, next_entry: Entry | None, task: Task) -> None:
+    def _score(self, state: State, task: Task) -> None:
         def show(run: Running | SlideScore) -> None:
             task.deliver(lambda: self._show(run))
 
         document, model, device = state.document, state.model_name, state.settings.device
-        if document and document.has_pixel_size and document.bed.is_defined:
+        fingerprint = model_fingerprint(model)
+        task.deliver(lambda: self._store.update(model_fingerprint=fingerprint))
+        if document and document.is_scorable:
             scorer = self._engine.scorer(document.slide, model, device)
             score = scorer.score(document.bed, lambda p: show(Running(p)), task.checkpoint)
-            show(score)
+            show(replace(score, sources=document.sources))
             effects = scorer.exclusion_effects(score, task.checkpoint)
             task.deliver(lambda: self._store.update(exclusion_effects=effects))
         self._engine.warm_up(model, device)
         task.deliver(self.model_ready.emit)
-        if next_entry:
-            self._engine.embed_ahead(next_entry, model, device, task)
+        worklist = state.worklist
+        if document and worklist and (index := worklist.neighbor(1)) is not None:
+            entry = replace(worklist.rows[index].entry, study=worklist.study)
+            self._engine.embed_ahead(entry, model, device, task)
 
     def _show(self, run: Running | SlideScore) -> None:
         self._store.update(run=run)
@@ -90,10 +99,15 @@ class Runs:
     def note_if_seen(self) -> None:
         """Once the model's view has been on screen, no later reading of the slide is blind."""
         state = self._store.state
-        if (document := state.document) and state.tile_map and not document.reading.model_seen:
-            self._store.commit(
-                replace(document, reading=replace(document.reading, model_seen=True))
-            )
+        if not (document := state.document):
+            return
+        work = document.work
+        if state.score:
+            work = with_shown_score(work, state.score, state.model_fingerprint)
+        elif state.tile_map or state.shown_suggestion:
+            work = replace(work, reading=replace(work.reading, model_seen=True))
+        if work != document.work:
+            self._store.commit(replace(document, work=work))
 
     def _failed(self, message: str) -> None:
         if isinstance(self._store.state.run, Running):

@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
-from napari_weakstil.viewer.reader import case_layers, open_panel
+from napari_weakstil.viewer.reader import open_panel, slide_layers
 
 
 def _sample(name: str) -> list[tuple[Any, ...]]:
     from napari_weakstil.samples.catalog import load_sample
 
-    layers = case_layers(load_sample(name))
+    layers = slide_layers(load_sample(name))
     open_panel()
     return layers
 

@@ -1,21 +1,30 @@
 """All that the window shows, as one frozen snapshot. Imports neither Qt nor torch."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
 
 import dask.array as da
 
 from napari_weakstil.bed.geometry import Area
 from napari_weakstil.bed.outline import Outline
 from napari_weakstil.model.spec import DEFAULT_MODEL
-from napari_weakstil.samples.sample import Lesson
+from napari_weakstil.samples.sample import Lesson, Sample
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.scoring.findings import LeftOut
+from napari_weakstil.scoring.heatmap import HeatmapKind
 from napari_weakstil.scoring.progress import Progress
 from napari_weakstil.scoring.review import ExclusionEffect
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.scoring.tile_map import TileMap
 from napari_weakstil.study.document import Document
+from napari_weakstil.study.reading import Blinding, Reading
+from napari_weakstil.study.study import Study
+from napari_weakstil.study.worklist import Worklist
+
+if TYPE_CHECKING:
+    from napari_weakstil.training.refit import Refit
 
 
 @dataclass(frozen=True)
@@ -23,7 +32,28 @@ class Settings:
     model: str = DEFAULT_MODEL
     device: str = "auto"
     cutoff_percent: float = DEFAULT_CUTOFF_PERCENT
-    blind: bool = False
+    blinding: Blinding = Blinding.OPEN
+
+
+class Role(StrEnum):
+    """What a newly drawn shape does."""
+
+    ADD = "Add"
+    CUT = "Cut"
+    EXCLUDE = "Exclude"
+
+
+@dataclass(frozen=True)
+class View:
+    """How the slide is looked at and drawn on. It changes no score."""
+
+    heatmap_kind: HeatmapKind = HeatmapKind.TILES
+    opacity: float = 0.55
+    shows_heatmap: bool = True
+    shows_edge_tiles: bool = False
+    tool: str = "pan_zoom"
+    role: Role = Role.ADD
+    exclusion_name: str = "DCIS"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +70,39 @@ class Stopped:
     error: str | None = None
 
 
+@dataclass(frozen=True)
+class Doorstep:
+    """A shared study that waits to be told who is reading, or where its slides are."""
+
+    study: Study
+    reader: str | None = None
+    first_slide: Path | None = None
+
+
+@dataclass(frozen=True)
+class Chore:
+    """A long job on the whole study, which can be cancelled."""
+
+    words: str
+    done: int = 0
+    due: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class State:
     settings: Settings = field(default_factory=Settings)
+    view: View = field(default_factory=View)
+    worklist: Worklist | None = None
+    chore: Chore | None = None
+    refit: "Refit | None" = None
+    """It does not count until the reader accepts it."""
+    model_fingerprint: str = ""
+    # The rest goes with the slide.
+    doorstep: Doorstep | None = None
     document: Document | None = None
     pyramid: list[da.Array] | None = None
+    sample: Sample | None = None
     opening: Path | None = None
-    caption: str = ""
-    lesson: Lesson | None = None
     paper_method: bool = False
     run: Running | Stopped | SlideScore | None = None
     """Always of the present slide, bed and model: any change to those replaces it at once."""
@@ -56,16 +111,27 @@ class State:
     """A bed that does not count until the reader accepts it."""
     undecided_outline: Outline | None = None
     """An import that waits for the reader to choose among its classes."""
+    typed_score: str | None = None
+    """Until it is entered."""
     is_saved: bool = True
     message: str = ""
     message_is_error: bool = False
 
+    def without_slide(self) -> "State":
+        worklist = self.worklist and replace(self.worklist, index=None)
+        return State(
+            self.settings, self.view, worklist, self.chore, self.refit, self.model_fingerprint
+        )
+
+    @property
+    def shared_study(self) -> Study | None:
+        """Its settings cannot be changed in the window."""
+        return self.worklist.study if self.worklist and self.worklist.study.is_shared else None
+
     @property
     def is_hidden(self) -> bool:
-        """Blind mode: nothing from the model shows until the reader has given a score."""
-        return self.settings.blind and (
-            not self.document or self.document.reading.stil_percent is None
-        )
+        """Blind: nothing from the model may show."""
+        return self.settings.blinding.hides(self.document.reading if self.document else Reading())
 
     @property
     def is_busy(self) -> bool:
@@ -89,6 +155,10 @@ class State:
         return self._shown.findings.left_out if self._shown and self._shown.findings else None
 
     @property
+    def shown_suggestion(self) -> tuple[Area, ...]:
+        return () if self.is_hidden else self.suggestion
+
+    @property
     def _shown(self) -> SlideScore | Progress | None:
         """The tiles so far, if they may be shown."""
         if self.is_hidden or (isinstance(self.run, Running) and self.run.is_suggestion):
@@ -96,7 +166,33 @@ class State:
         return self.score or self.progress
 
     @property
+    def lesson(self) -> Lesson | None:
+        return self.sample.lesson if self.sample else None
+
+    @property
     def model_name(self) -> str:
         lesson = self.lesson
         own = lesson and (lesson.paper_model if self.paper_method else lesson.remedy_model)
         return str(own or self.settings.model)
+
+
+class Changes(TypedDict, total=False):
+    """To a `State`."""
+
+    settings: Settings
+    view: View
+    worklist: Worklist | None
+    chore: Chore | None
+    refit: "Refit | None"
+    model_fingerprint: str
+    doorstep: Doorstep | None
+    opening: Path | None
+    paper_method: bool
+    run: Running | Stopped | SlideScore | None
+    exclusion_effects: list[ExclusionEffect] | None
+    suggestion: tuple[Area, ...]
+    undecided_outline: Outline | None
+    typed_score: str | None
+    is_saved: bool
+    message: str
+    message_is_error: bool

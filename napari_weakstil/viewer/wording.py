@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from napari_weakstil.scoring.score import SlideScore
+from napari_weakstil.study.reading import Blinding
 from napari_weakstil.viewer.state import Running, State, Stopped
 
 
@@ -22,6 +23,8 @@ def score_words(state: State) -> ScoreWords:
         return ScoreWords("No score", "" if run.error else "Cancelled. Finished tiles are kept.")
     if isinstance(run, Running) and run.is_suggestion:
         return ScoreWords("No score", "Looking for tumor in all the tissue…")
+    if document and state.settings.blinding is Blinding.NEVER:
+        return ScoreWords("Hidden", "In this study, readers never see the model.")
     if run and state.is_hidden:
         return ScoreWords("Hidden", "Blind mode: enter your own score under Your reading.")
     if isinstance(run, SlideScore):
@@ -38,7 +41,7 @@ def score_words(state: State) -> ScoreWords:
         return ScoreWords("No score", "This image is not H&E.")
     if not document.has_pixel_size:
         return ScoreWords("No score", "Give the pixel size.")
-    return ScoreWords("No score", "Draw or import the tumor bed.")
+    return ScoreWords("No score", document.why_bed_is_locked or "Draw or import the tumor bed.")
 
 
 def time_left(seconds: float | None) -> str:

@@ -96,7 +96,8 @@ def test_a_picture_needs_mpp_and_records_it(painted_picture, tmp_path):
 
 
 def test_without_a_bed_there_is_no_score(painted_slide):
-    assert weakstil("score", painted_slide).exit_code == 2
+    refused = weakstil("score", painted_slide)
+    assert (refused.exit_code, refused.stdout, "has no bed" in refused.stderr) == (1, "", True)
 
 
 def test_embed_fills_the_cache_for_score(painted_slide, bed):
@@ -110,7 +111,8 @@ def test_embed_fills_the_cache_for_score(painted_slide, bed):
 def test_bed_describes_and_converts_but_never_overwrites(bed, tmp_path):
     (printed,) = lines(weakstil("bed", bed, "--json", "--out", tmp_path / "copy.geojson"))
     assert (printed["area_px"], printed["classes"]) == (1_240_000, ["Tumor bed", "DCIS"])
-    assert (tmp_path / "copy.geojson").read_text() == bed.read_text()
+    copy, original = (json.loads(each.read_text()) for each in (tmp_path / "copy.geojson", bed))
+    assert copy["features"] == original["features"]
     assert weakstil("bed", bed, "--out", bed).exit_code == 1
 
 
@@ -137,7 +139,7 @@ def test_no_display_gets_a_sentence(monkeypatch):
             {"torch", "napari", "numpy"},
         ),
         ("viewer.widgets.panel", {"torch"}),
-        ("scoring.api, napari_weakstil.results.files", {"napari", "qtpy", "timm"}),
+        ("study.api, napari_weakstil.results.files", {"napari", "qtpy", "timm"}),
     ],
 )
 def test_imports_stay_light(modules, unwanted):

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import shapely
 
-from napari_weakstil import WHOLE_TISSUE, load_model, open_slide, read_bed, score_slide
+from napari_weakstil import WHOLE_TISSUE, find_case, load_model, open_slide, read_bed, score_slide
 from napari_weakstil.model.devices import choose_device
 from napari_weakstil.samples.real_tissue import mosaic
 from napari_weakstil.samples.writer import write_slide
-from napari_weakstil.training.gathering import slide_bag
+from napari_weakstil.training.gathering import case_bag
 from napari_weakstil.training.tables.labels import Label
 from tests.cli.running import lines, weakstil
 from tests.training.planted import planted_bags
@@ -105,7 +105,9 @@ def test_a_model_trained_on_slides_scores_them_as_it_was_trained_to(
     assert (model.card.name, model.card.error_points) == ("ours", round(result["mean_error"], 1))
     bed = read_bed(tmp_path / "slides/é 1.geojson", slide)
     score = score_slide(slide, bed, model=model)
-    bag = slide_bag(Label(slide.path, "", 0), slide, bed, model.encoder, choose_device(), print)
+    bag = case_bag(
+        Label(slide.path, "", 0), find_case(slide), model.encoder, choose_device(), print
+    )
     assert bag.predicted_percent(model.head) == pytest.approx(score.stil_percent, abs=1e-3)
     assert bag.detectil_percent == pytest.approx(score.detectil_percent, abs=1e-3)
     assert "each slide was taken as its own patient" in result["notes"][-1]
@@ -148,3 +150,14 @@ def test_evaluate_counts_no_slide_twice_and_notes_impossible_predictions(tmp_pat
     assert "1 predictions of a are outside" in weakstil(*command).stderr
     (tmp_path / "t.csv").write_text("slide,a,b\ns1,9,10\ns2,30,40\ns1,9,15\n")
     assert "differing rows for slide s1" in weakstil(*command).stderr
+
+
+def test_a_run_that_fails_late_leaves_the_last_run_whole(features, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    weakstil(*features, "--out", tmp_path / "out")
+    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    monkeypatch.setattr("napari_weakstil.training.report.write_page", full)
+    assert weakstil(*features, "--out", tmp_path / "out", "--seed", 1).exit_code == 1
+    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before

@@ -1,7 +1,7 @@
 import os
-import shutil
 
 import numpy as np
+import psutil
 import pytest
 import tifffile
 from PIL import Image
@@ -11,6 +11,7 @@ from napari_weakstil.errors import PixelSizeError, SlideError, UnreadableRegionE
 from napari_weakstil.slide.overview import read_scaled
 from napari_weakstil.slide.pixel_size import PixelSize, UnknownPixelSize, stated_pixel_size
 from napari_weakstil.slide.pyramid import lazy_pyramid
+from tests.slide.layouts import ome_zarr
 from tests.slides import damage_stored_tile, write_aperio
 
 
@@ -112,21 +113,16 @@ def test_the_pyramid_reads_nothing_until_it_is_sliced(painted_slide):
     assert reads == [(0, 512, 512, 512, 512, 1)]
 
 
-def test_the_fingerprint_follows_content_and_not_the_name(painted_picture, tmp_path):
-    changed = painted_picture.copy()
-    changed[700, 700] += 1
-    for name, picture in (("a.tiff", painted_picture), ("b.tiff", changed)):
-        tifffile.imwrite(tmp_path / name, picture, tile=(256, 256))
-    shutil.copy(tmp_path / "a.tiff", tmp_path / "copy.tiff")
-    a, b, copy = (
-        open_slide(tmp_path / name).fingerprint for name in ("a.tiff", "b.tiff", "copy.tiff")
-    )
-    assert a == copy != b
-
-
-def test_fingerprints_never_change_since_saved_work_is_filed_under_them(data):
-    slide = open_slide(data / "slides/aperio/CMU-1-Small-Region.svs")
-    assert slide.fingerprint[:16] == "1f4a93d425c62740"
+@pytest.mark.parametrize("layout", ["tiles", "zarr", "strips"])
+def test_a_closed_slide_keeps_no_file_open(painted_picture, painted_slide, tmp_path, layout):
+    tifffile.imwrite(tmp_path / "strips.tif", painted_picture)
+    paths = {"tiles": painted_slide, "zarr": ome_zarr(tmp_path, painted_picture)}
+    path = paths.get(layout, tmp_path / "strips.tif")
+    with open_slide(path) as slide:
+        slide.read(0, 0, 0, 64, 64)
+    assert str(path) not in [each.path for each in psutil.Process().open_files()]
+    with pytest.raises(SlideError, match="closed"):
+        slide.read(0, 0, 0, 64, 64)
 
 
 def test_a_replaced_file_is_noticed(painted_slide):

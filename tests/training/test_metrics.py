@@ -23,7 +23,7 @@ def test_a_resample_matches_scipy_and_scikit_learn_on_the_repeated_rows(cases):
         metrics.spearman_rho: stats.spearmanr(x, y).statistic,
         metrics.r2: sklearn.r2_score(y, x),
         metrics.mean_error: sklearn.mean_absolute_error(y, x),
-        metrics.auc_above_20: sklearn.roc_auc_score(y > 20, x),
+        metrics.auc: sklearn.roc_auc_score(y > 20, x),
         metrics.concordance: 2 * line.slope * x.var() / (x.var() + y.var() + (x - y).mean() ** 2),
     }
     for metric, value in expected.items():

@@ -6,13 +6,13 @@ from pathlib import Path
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
-from napari_weakstil.viewer.layers.bed import Role
+from napari_weakstil.viewer.state import Role
 from tests.viewer.window import CONTROL, Window, pause
 
 if __name__ == "__main__":
     window = Window()
     panel = window.panel
-    panel.study.open_folder(Path(sys.argv[1]))
+    panel.browsing.open_folder(Path(sys.argv[1]))
     window.settle()
     window.move_point((1400, 600), (1900, 700))
     window.press(panel.bed.roles[Role.EXCLUDE])

@@ -12,8 +12,9 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from napari_weakstil.samples.writer import write_slide
-from napari_weakstil.study.reading import Status
-from napari_weakstil.viewer.layers.bed import Role
+from napari_weakstil.study.reading import Blinding, Status
+from napari_weakstil.viewer.controller import Start
+from napari_weakstil.viewer.state import Role, Settings
 from tests.viewer.window import CONTROL, NO_BUTTON, NO_MODIFIER, wait_until
 
 CORNERS = [(600, 600), (1400, 600), (1400, 1900), (600, 1900)]
@@ -83,7 +84,7 @@ def test_an_outline_of_50_000_vertices_is_edited_with_the_mouse(study, window):
     radii = 600 + 30 * np.sin(12 * angles) + np.random.default_rng(0).uniform(-1, 1, len(angles))
     points = np.column_stack([np.cos(angles), np.sin(angles)]) * radii[:, None] + (1500.123, 1300)
     (study / "case 3.json").write_text(shapely.to_geojson(shapely.Polygon(points)))
-    window.open(study / "case 3.tiff", outline=study / "case 3.json")
+    window.open(study / "case 3.tiff", start=Start(study / "case 3.json"))
     handles = window.viewer.layers["Tumor bed"].data[0][:, ::-1]
     window.move_point(handles[handles[:, 0].argmax()], (2250, 1350))
     assert window.bed.area.bounds[2] == pytest.approx(2250, abs=4)
@@ -96,12 +97,12 @@ def test_an_outline_of_50_000_vertices_is_edited_with_the_mouse(study, window):
 
 
 def test_page_down_from_the_score_field_keeps_the_score_and_turns_the_slide(study, window):
-    window.panel.study.open_folder(study)
+    window.panel.browsing.open_folder(study)
     window.settle()
     QTest.keyClicks(window.panel.reading.score, "12,5")
     QTest.keyClick(window.panel.reading.score, Qt.Key.Key_PageDown)
     window.settle()
-    assert (window.panel.study.index, window.panel.reading.score.text()) == (1, "")
+    assert (window.state.worklist.index, window.panel.reading.score.text()) == (1, "")
     window.key(Qt.Key.Key_PageUp)
     window.settle()
     assert window.state.document.reading.stil_percent == 12.5
@@ -109,8 +110,8 @@ def test_page_down_from_the_score_field_keeps_the_score_and_turns_the_slide(stud
 
 def test_blind_mode_shows_nothing_until_the_reader_has_scored(study, window, choose, tmp_path):
     panel = window.panel
-    window.controller.configure(blind=True)
-    panel.study.open_folder(study)
+    window.controller.configure(Settings(blinding=Blinding.REVEALED))
+    panel.browsing.open_folder(study)
     window.settle()
     window.hover((900, 900))
     assert np.isnan(window.viewer.layers["sTIL heatmap"].data).all()
@@ -120,8 +121,9 @@ def test_blind_mode_shows_nothing_until_the_reader_has_scored(study, window, cho
 
     window.type_into(panel.reading.score, "5-10")
     window.key(Qt.Key.Key_Return, CONTROL)
-    assert (panel.study.index, window.state.document.reading.status) == (0, Status.TO_DO)
-    panel.reading.score.clear()
+    assert (window.state.worklist.index, window.state.document.reading.status) == (0, Status.TO_DO)
+    panel.reading.score.selectAll()
+    QTest.keyClick(panel.reading.score, Qt.Key.Key_Delete)
     wheel = QPointF(), QPointF(), QPoint(), QPoint(0, -120), NO_BUTTON, NO_MODIFIER
     QApplication.sendEvent(
         panel.reading.status, QWheelEvent(*wheel, Qt.ScrollPhase.NoScrollPhase, False)

@@ -1,8 +1,8 @@
 """The controller without a window: whatever happens, the score is that of the present bed."""
 
-import queue
 import threading
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -10,39 +10,25 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from napari_weakstil import WHOLE_TISSUE, TumorBed, WeakstilError, open_slide, score_slide
+from napari_weakstil import WHOLE_TISSUE, TumorBed, WeakstilError, find_case, score_slide
 from napari_weakstil.bed import editing
 from napari_weakstil.errors import StorageError
 from napari_weakstil.model.embedder import Embedder
 from napari_weakstil.model.file import save_model
 from napari_weakstil.model.spec import DEFAULT_MODEL
 from napari_weakstil.recipe.calibrate import ratio_model
-from napari_weakstil.samples.sample import Sample
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.scoring import scorer
 from napari_weakstil.storage import cache_folder
+from napari_weakstil.study.reading import Blinding
 from napari_weakstil.study.work import WorkFile
-from napari_weakstil.viewer.browsing import Browsing
-from napari_weakstil.viewer.controller import Controller
-from napari_weakstil.viewer.state import Stopped
+from napari_weakstil.viewer.controller import Start
+from napari_weakstil.viewer.state import Changes, Settings, State, Stopped
 from napari_weakstil.viewer.wording import score_words
 from tests.slides import write_aperio
+from tests.viewer.headless import Headless
 
 BED = TumorBed((shapely.box(0, 0, 1000, 1000),))
-
-
-class Headless(Controller):
-    def __init__(self):
-        self.mail = queue.Queue()
-        super().__init__(self.mail.put)
-
-    def until(self, condition):
-        while not condition():
-            self.mail.get(timeout=120)()
-        return self.state
-
-    def settle(self):
-        return self.until(lambda: not self.state.is_busy)
 
 
 @pytest.fixture
@@ -96,9 +82,9 @@ def test_any_sequence_ends_in_the_score_of_the_present_bed(
                 0.4 if d.slide.mpp == 0.5 else 0.5
             ),
             "model": lambda: controller.configure(
-                model=second_model
-                if controller.state.model_name == DEFAULT_MODEL
-                else DEFAULT_MODEL
+                Settings(
+                    second_model if controller.state.model_name == DEFAULT_MODEL else DEFAULT_MODEL
+                )
             ),
             "wait": controller.settle,
         }[name]()
@@ -117,7 +103,7 @@ def test_any_sequence_ends_in_the_score_of_the_present_bed(
         expected = score_slide(document.slide, document.bed, model=state.model_name).stil_percent
     assert (state.score and state.score.stil_percent) == pytest.approx(expected)
     saved = state.document.file.load()
-    assert (saved.bed if saved else TumorBed()) == state.document.bed
+    assert ((saved and saved.bed) or TumorBed()) == state.document.bed
 
 
 def test_a_run_is_marked_provisional_and_cancel_leaves_no_number(
@@ -126,7 +112,7 @@ def test_a_run_is_marked_provisional_and_cancel_leaves_no_number(
     monkeypatch.setattr(scorer, "_REPORT_EVERY_S", 0)
     controller.open(write_aperio(tmp_path / "a.svs", painted_picture, 0.5, size=(5120, 5120)))
     controller.settle()
-    controller.configure(device="cpu")
+    controller.configure(Settings(device="cpu"))
     controller.edit_bed(WHOLE_TISSUE)
     words = score_words(
         controller.until(lambda: controller.state.progress and controller.state.progress.estimate)
@@ -176,36 +162,58 @@ def test_a_failed_save_is_shown_and_holds_the_slide_once(controller, painted_sli
 
 
 def test_the_same_outline_again_does_not_undo_corrections(controller, painted_slide):
-    controller.show_case(Sample(open_slide(painted_slide), BED))
+    outline = painted_slide.with_name("elsewhere.json")
+    outline.write_text(shapely.to_geojson(BED.regions[0]))
     corrected = editing.with_cut(BED, shapely.box(0, 0, 300, 300))
-    controller.edit_bed(corrected)
-    controller.show_case(Sample(open_slide(painted_slide), BED))
-    assert controller.settle().score.bed == corrected
+    for _ in range(2):
+        controller.open(painted_slide, Start(outline))
+        bed = controller.settle().score.bed
+        controller.edit_bed(corrected)
+    assert bed == corrected
 
 
-def test_an_outline_that_is_passed_over_for_saved_work_is_named(controller, painted_slide):
-    controller.edit_bed(BED)
-    controller.open(painted_slide, painted_slide.with_name("new.geojson"))
-    assert controller.settle().score.bed == BED
-    assert "new.geojson" in controller.state.message
+def test_undo_stops_at_the_paired_outline_which_stays_the_files(controller, painted_slide):
+    outline = painted_slide.with_suffix(".json")
+    outline.write_text(shapely.to_geojson(BED.regions[0]))
+    controller.open(painted_slide)
+    controller.settle()
+    controller.edit_bed(WHOLE_TISSUE)
+    assert find_case(painted_slide).bed == WHOLE_TISSUE
+    for _ in range(3):
+        controller.undo()
+    score = controller.settle().score
+    assert (score.bed, score.sources.bed) == (BED, str(outline))
+    assert find_case(painted_slide).sources == score.sources
+
+
+def test_a_wrong_pixel_size_can_be_taken_back(controller, painted_slide):
+    controller.set_pixel_size(0.4)
+    assert find_case(painted_slide).slide.mpp == 0.4
+    controller.set_pixel_size(None)
+    assert controller.settle().document.slide.mpp == find_case(painted_slide).slide.mpp == 0.5
+
+
+def test_every_field_of_the_state_but_the_slides_own_can_be_updated():
+    own = {"document", "pyramid", "sample"}
+    assert set(Changes.__annotations__) == {each.name for each in fields(State)} - own
 
 
 def test_a_reading_is_blind_only_if_the_model_was_never_shown(controller):
-    controller.configure(blind=True)
+    controller.configure(Settings(blinding=Blinding.REVEALED))
     controller.edit_bed(BED)
     state = controller.settle()
     assert (state.score, state.tile_map, score_words(state).headline) == (None, None, "Hidden")
-    controller.set_reading(stil_percent=30)
+    controller.read(30)
     assert controller.state.score
-    controller.set_reading(stil_percent=40)
+    controller.read(40)
     reading = controller.state.document.reading
     assert (reading.blind_stil_percent, reading.stil_percent) == (30, 40)
 
 
 def test_the_next_slide_is_embedded_ahead(controller, painted_picture, painted_slide):
     second = write_slide(painted_slide.with_name("second.tiff"), painted_picture[::-1], 0.5)
-    second.with_suffix(".json").write_text(shapely.to_geojson(BED.area))
-    study = Browsing(controller)
+    second.with_suffix(".json").write_text(shapely.to_geojson(BED.regions[0]))
+    study = controller.browsing
     study.open_folder(painted_slide.parent)
     assert controller.settle().document.slide.path == painted_slide
     controller.runs.worker._pool.submit(int).result()

@@ -11,6 +11,7 @@ from napari_weakstil.model import catalog
 from napari_weakstil.model.file import save_model
 from napari_weakstil.model.heads import Tilmil
 from napari_weakstil.recipe.calibrate import ratio_model
+from napari_weakstil.viewer.state import Settings
 from tests.cli.running import weakstil
 from tests.slides import write_aperio
 from tests.viewer.window import wait_until
@@ -49,7 +50,7 @@ def test_bad_models_and_beds(window, tissue_slide, model, tmp_path, monkeypatch)
         save_model(replace(model, head=head), path)
         if "later" in cause:
             monkeypatch.setattr(catalog, "MODEL_FORMAT_VERSION", 0)
-        window.controller.configure(model=str(path))
+        window.controller.configure(Settings(str(path)))
         window.controller.edit_bed(bed)
         assert cause in shown_error(window)
         write_bed(bed, tmp_path / "bed.json", None)

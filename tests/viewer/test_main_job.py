@@ -12,7 +12,7 @@ from qtpy.QtCore import Qt
 from napari_weakstil import score_slide
 from napari_weakstil.features.pipeline import Pipeline
 from napari_weakstil.scoring.heatmap import HeatmapKind
-from napari_weakstil.viewer.layers.bed import Role
+from napari_weakstil.viewer.state import Role
 from tests.viewer.window import CONTROL, wait_until
 
 CORNERS = [(600, 600), (1400, 600), (1400, 1900), (600, 1900)]

@@ -15,8 +15,10 @@ from superqt.utils._ensure_thread import CallCallable
 
 from napari_weakstil import WHOLE_TISSUE, TumorBed, read_bed, write_bed
 from napari_weakstil.samples.writer import write_slide
+from napari_weakstil.study.reading import Blinding
 from napari_weakstil.study.work import WorkFile
 from napari_weakstil.viewer.reader import panel_of
+from napari_weakstil.viewer.state import Settings
 from napari_weakstil.viewer.widgets.panel import Panel
 from tests.viewer.window import LEFT, NO_MODIFIER, pause
 
@@ -100,18 +102,18 @@ def test_removing_the_panel_stops_the_run_and_frees_the_slide(window, painted_sl
     pause(500)
     assert window.state.score is None
     assert [layer.name for layer in window.viewer.layers] == [painted_slide.name]
-    assert WorkFile(slide).claim()
+    WorkFile(slide).claim()
 
 
 def test_the_plugins_menu_toggles_the_one_panel_and_blind_mode_outlives_it(window):
     main_window = window.panel.window()
-    window.controller.configure(blind=True)
+    window.controller.configure(Settings(blinding=Blinding.REVEALED))
     (action,) = (a for a in window.viewer.window.plugins_menu.actions() if "sTIL" in a.text())
     action.trigger()
     assert main_window.findChildren(Panel) == [window.panel]
     window.viewer.window.remove_dock_widget(window.panel)
     window.panel = panel_of(window.viewer)
-    assert window.panel.controller.state.settings.blind
+    assert window.panel.controller.state.settings.blinding is Blinding.REVEALED
 
 
 def test_slices_reach_the_window_without_a_qobject_on_their_thread(

@@ -11,9 +11,9 @@ def test_a_reader_who_scores_lower_refits_compares_and_switches(window, inflamed
         write_slide(tmp_path / f"{number}.tiff", mosaic([patch.pixels], 1), 0.5)
         for number, patch in enumerate(inflamed)
     ]
-    window.panel.study.open_folder(tmp_path)
+    window.panel.browsing.open_folder(tmp_path)
     window.settle()
-    section, refitting = window.panel.worklist.refit, window.panel.refitting
+    section = window.panel.worklist.refit
     window.press(section.start)
     wait_until(lambda: "at least 5 slides" in window.state.message)
 
@@ -23,10 +23,10 @@ def test_a_reader_who_scores_lower_refits_compares_and_switches(window, inflamed
     window.press(window.panel.bed.whole_tissue)
     before = window.settle()
     window.press(section.start)
-    wait_until(lambda: refitting.result)
+    wait_until(lambda: window.state.refit)
     errors = [
         each.figures["mean_error"].value
-        for each in (refitting.result.before, refitting.result.after)
+        for each in (window.state.refit.before, window.state.refit.after)
     ]
     assert errors[1] < errors[0] / 3
     assert f"error {errors[1]:.1f} (" in section.text.text()
@@ -34,7 +34,7 @@ def test_a_reader_who_scores_lower_refits_compares_and_switches(window, inflamed
     assert window.settle() is before
 
     window.press(section.switch)
-    wait_until(lambda: not refitting.activity)
+    wait_until(lambda: not window.state.chore)
     after = window.settle()
     assert after.stil_percent < 0.75 * before.stil_percent
     assert after.model.card.name == window.panel.settings.model.current_choice

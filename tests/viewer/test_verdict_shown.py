@@ -7,7 +7,8 @@ from qtpy.QtCore import Qt
 
 from napari_weakstil.recipe.perturbations import SPOILINGS
 from napari_weakstil.samples.writer import write_slide
-from napari_weakstil.viewer.layers.bed import Role
+from napari_weakstil.study.reading import Blinding
+from napari_weakstil.viewer.state import Role, Settings
 from tests.viewer.window import wait_until
 
 
@@ -44,7 +45,7 @@ def test_ink_is_shown_and_named_and_excluding_it_gives_a_score(window, inked_sli
 
 
 def test_a_blind_reader_sees_nothing_of_it(window, inked_slide):
-    window.controller.configure(blind=True)
+    window.controller.configure(Settings(blinding=Blinding.REVEALED))
     window.open(inked_slide)
     window.box((550, 550), (1500, 2000))
     assert window.panel.score.headline.text() == "Hidden"

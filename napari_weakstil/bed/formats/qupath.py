@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,21 @@ import shapely
 from shapely.affinity import translate
 
 from napari_weakstil.bed.geometry import Area, area_with_holes, repaired
-from napari_weakstil.bed.outline import EXCLUSION_CLASS, Shape, class_of
+from napari_weakstil.bed.outline import (
+    BED_CLASS,
+    EXCLUSION_CLASS,
+    WHOLE_TISSUE_CLASS,
+    Origin,
+    Shape,
+    class_of,
+)
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import BedError
 from napari_weakstil.slide.base import Slide
+from napari_weakstil.slide.pixel_size import PixelSize
 from napari_weakstil.storage import write_text
 
+BED_FORMAT_VERSION = 1
 BED_RGB = (0, 200, 255)
 EXCLUSION_RGB = (255, 110, 0)
 
@@ -24,37 +34,76 @@ _DETECTIONS = ("detection", "cell", "tile", "PathDetectionObject", "PathCellObje
 
 
 def read_geojson(document: Any, slide: Slide | None) -> Iterator[Shape]:
-    origin = slide.scan_origin_px if slide else (0, 0)
+    origin, is_own = slide.scan_origin_px if slide else (0, 0), is_own_export(document)
     for feature in _features(document):
         properties = feature.get("properties") or {}
         kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
         if kind not in _DETECTIONS:
             parts = list(_areas(feature["geometry"]))
             area = parts[0] if len(parts) == 1 else repaired(shapely.union_all(parts))
-            yield Shape(
-                translate(area, *origin),
-                class_of(_classification(properties), properties.get("name")),
-            )
+            label = class_of(_classification(properties), properties.get("name"))
+            is_exclusion = is_own and _color(properties) == EXCLUSION_RGB
+            name = "other" if label == EXCLUSION_CLASS else label
+            yield Shape(translate(area, *origin), label, name if is_exclusion else None)
 
 
-def write_bed(bed: TumorBed, path: str | os.PathLike[str], slide: Slide | None) -> None:
-    """Write regions and exclusions as QuPath annotations. `slide` gives the scan's corner."""
-    if not bed.regions or bed.whole_tissue:
+def is_own_export(document: Any) -> bool:
+    """By its bed's class and color, which 0.1.0 wrote too and which survive a trip to QuPath."""
+    described = (feature.get("properties") or {} for feature in _features(document))
+    return any(
+        _color(each) == BED_RGB and _classification(each) in (BED_CLASS, WHOLE_TISSUE_CLASS)
+        for each in described
+    )
+
+
+def made_from(document: Any) -> Origin | None:
+    match document:
+        case {"weakstil": {"made_from": {"name": str(name), "sha256": str(sha256)}}}:
+            return Origin(name, sha256)
+    return None
+
+
+def write_bed(
+    bed: TumorBed,
+    path: str | os.PathLike[str],
+    slide: Slide | None,
+    *,
+    origin: Origin | None = None,
+    figures: Mapping[str, float | str] | None = None,
+) -> None:
+    """Write regions and exclusions as QuPath annotations. `slide` gives the scan's corner.
+
+    Whole tissue is the slide's frame. The numbers among `figures` become measurements.
+    """
+    regions, name = bed.regions, BED_CLASS
+    if bed.whole_tissue and slide:
+        regions, name = (shapely.box(0, 0, *slide.size_px),), WHOLE_TISSUE_CLASS
+    elif bed.whole_tissue or not regions:
         raise BedError("There is no outline to export. Draw or import a tumor bed first.")
-    classes = [("Tumor bed", BED_RGB)] * len(bed.regions) + [
-        (EXCLUSION_CLASS if each.name == "other" else each.name, EXCLUSION_RGB)
+    figures = dict(figures or {})
+    if slide and isinstance(slide.pixel_size, PixelSize) and not bed.whole_tissue:
+        area_px = bed.on_slide(*slide.size_px).area
+        figures.setdefault("bed_area_mm2", area_px * (slide.mpp / 1000) ** 2 * slide.aspect)
+    numbers = {key: value for key, value in figures.items() if not isinstance(value, str)}
+    properties = [_annotation(name, BED_RGB) | {"measurements": numbers}] * len(regions) + [
+        _annotation(EXCLUSION_CLASS if each.name == "other" else each.name, EXCLUSION_RGB)
         for each in bed.exclusions
     ]
-    properties = (
-        {"objectType": "annotation", "classification": {"name": name, "color": color}}
-        for name, color in classes
-    )
-    areas = [repaired(area) for area in (*bed.regions, *(each.area for each in bed.exclusions))]
-    write_features(areas, properties, Path(path), slide)
+    areas = [repaired(area) for area in (*regions, *(each.area for each in bed.exclusions))]
+    about = {"format_version": BED_FORMAT_VERSION, "made_from": origin and asdict(origin)}
+    write_features(areas, properties, Path(path), slide, weakstil=about | figures)
+
+
+def _annotation(name: str, color: tuple[int, int, int]) -> dict[str, Any]:
+    return {"objectType": "annotation", "classification": {"name": name, "color": color}}
 
 
 def write_features(
-    areas: Sequence[Area], properties: Iterable[dict[str, Any]], path: Path, slide: Slide | None
+    areas: Sequence[Area],
+    properties: Iterable[dict[str, Any]],
+    path: Path,
+    slide: Slide | None,
+    **members: Any,
 ) -> None:
     origin = slide.scan_origin_px if slide else (0, 0)
     geometries = shapely.to_geojson(shapely.transform(areas, lambda points: points - origin))
@@ -62,7 +111,7 @@ def write_features(
         {"type": "Feature", "geometry": json.loads(geometry), "properties": each}
         for geometry, each in zip(geometries, properties, strict=True)
     ]
-    write_text(path, json.dumps({"type": "FeatureCollection", "features": features}))
+    write_text(path, json.dumps({"type": "FeatureCollection", "features": features, **members}))
 
 
 def _features(document: Any) -> Iterator[dict[str, Any]]:
@@ -86,6 +135,13 @@ def _areas(geometry: dict[str, Any] | None) -> Iterator[Area]:
                 yield from _areas(member)
         case {"type": kind} if kind not in _WITHOUT_AREA:
             raise ValueError(f"'{kind}' is not a kind of GeoJSON geometry with coordinates")
+
+
+def _color(properties: dict[str, Any]) -> tuple[int, ...] | None:
+    match properties:
+        case {"classification": {"color": list(color)}}:
+            return tuple(color)
+    return None
 
 
 def _classification(properties: dict[str, Any]) -> str | None:

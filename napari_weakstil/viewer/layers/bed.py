@@ -1,7 +1,6 @@
 """The bed as a Shapes layer. The layer is only a view: each finished edit becomes a new bed."""
 
 import string
-from enum import StrEnum
 
 import numpy as np
 from napari.layers import Shapes
@@ -14,15 +13,7 @@ from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.layers.placement import Pin, vector_placement
-
-
-class Role(StrEnum):
-    """What a newly drawn shape does."""
-
-    ADD = "Add"
-    CUT = "Cut"
-    EXCLUDE = "Exclude"
-
+from napari_weakstil.viewer.state import Role
 
 _ROLE_RGB = {Role.ADD: BED_RGB, Role.CUT: (255, 255, 255), Role.EXCLUDE: EXCLUSION_RGB}
 # A click with a drawing tool leaves a speck of a few screen pixels.
@@ -36,7 +27,6 @@ class BedLayer:
         self._rings: list[editing.Ring] = []
         self._line_px = 1.0
         self._is_drawing = False
-        self.role, self.exclusion_name = Role.ADD, "other"
         self.layer = Shapes(ndim=2, name="Tumor bed", opacity=1)
         self._pin = Pin(self.layer)
         self.lay_on(slide)
@@ -88,7 +78,7 @@ class BedLayer:
         """Color the next shape by its role, and show all handles while they can be dragged."""
         if self.layer.mode.startswith("add_"):
             self.layer.selected_data = set()
-            self.layer.current_edge_color = _color(self.role)
+            self.layer.current_edge_color = _color(self._controller.state.view.role)
             self.layer.current_face_color = "transparent"
             self.layer.current_edge_width = self._line_px
         elif self.layer.mode in ("direct", "vertex_insert", "vertex_remove"):
@@ -147,9 +137,10 @@ class BedLayer:
         return pairs
 
     def _with_drawn(self, bed: TumorBed, area: Area) -> TumorBed:
-        if self.role is Role.EXCLUDE:
-            return editing.with_exclusion(bed, area, self.exclusion_name)
-        return (editing.with_added if self.role is Role.ADD else editing.with_cut)(bed, area)
+        view = self._controller.state.view
+        if view.role is Role.EXCLUDE:
+            return editing.with_exclusion(bed, area, view.exclusion_name)
+        return (editing.with_added if view.role is Role.ADD else editing.with_cut)(bed, area)
 
 
 def _color(role: Role) -> str:

@@ -7,25 +7,23 @@ import napari
 import numpy as np
 import shapely
 from napari.layers import Layer, Vectors
-from psygnal import Signal
 from qtpy.QtCore import QObject, QTimer
 
 from napari_weakstil.bed.geometry import Area, polygons_of
 from napari_weakstil.samples.sample import Sample
-from napari_weakstil.scoring.heatmap import HeatmapKind
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.viewer.controller import Controller
-from napari_weakstil.viewer.layers.bed import BedLayer, Role
-from napari_weakstil.viewer.layers.heatmap import DEFAULT_OPACITY, HeatmapLayer
+from napari_weakstil.viewer.layers.bed import BedLayer
+from napari_weakstil.viewer.layers.heatmap import HeatmapLayer
 from napari_weakstil.viewer.layers.left_out import LeftOutLayer
 from napari_weakstil.viewer.layers.placement import (
-    CASE_KEY,
+    SHOWN_KEY,
     Pin,
     slide_layer_data,
     vector_placement,
     world_per_px,
 )
-from napari_weakstil.viewer.state import Running, State
+from napari_weakstil.viewer.state import Role, Running, State
 
 CANVAS_KEY = "weakstil_canvas"
 
@@ -36,17 +34,14 @@ _OUTLINE_COLORS = {"Edge tiles": "#ff2d95", "Suggested bed": "#ffe100"}
 class Canvas:
     """Call it on the window's thread."""
 
-    view_changed = Signal()
-
     def __init__(self, viewer: napari.Viewer, controller: Controller, owner: QObject) -> None:
         self.viewer, self.controller = viewer, controller
         self.bed: BedLayer | None = None
         self.heatmap: HeatmapLayer | None = None
         self.left_out: LeftOutLayer | None = None
-        self.heatmap_kind = HeatmapKind.TILES
-        self.opacity = DEFAULT_OPACITY
-        self.shows_heatmap, self.shows_edge_tiles = True, False
-        self.tool, self.role, self.exclusion_name = "pan_zoom", Role.ADD, "DCIS"
+        self._tool: tuple[str, Role] | None = None
+        self._offered: Layer | None = None
+        """A slide that a napari reader has added, until it has been opened."""
         self._slide: Slide | None = None
         self._layers: dict[str, Layer] = {}
         self._outlined: dict[str, object] = {}
@@ -72,23 +67,6 @@ class Canvas:
         self._layers.pop("slide", None)
         self._clear()
 
-    def set_view(self, **changes: Any) -> None:
-        for name, value in changes.items():
-            setattr(self, name, value)
-        if self.bed and changes.keys() & {"tool", "role", "exclusion_name"}:
-            self.viewer.layers.selection.active = self.bed.layer
-            self.bed.layer.mode = self.tool
-            self.bed.role, self.bed.exclusion_name = self.role, self.exclusion_name
-            self.bed.prepare_tool()
-        self._render()
-        self.view_changed.emit()
-
-    def set_role(self, role: Role) -> None:
-        """A role is of no use without a drawing tool."""
-        self.set_view(
-            role=role, tool=self.tool if self.tool.startswith("add_") else "add_polygon_lasso"
-        )
-
     def undo(self) -> None:
         if not (self.bed and self.bed.drop_unfinished_shape()):
             self.controller.undo()
@@ -112,25 +90,34 @@ class Canvas:
         state = self.controller.state
         if (state.document.slide if state.document else None) is not self._slide:
             self._build(state)
+        if self._offered is not None and not state.opening:
+            self._drop_strays()
         if not state.document or not self.bed:
             return
+        view = state.view
         self.bed.show(state.document.bed)
+        tool = "pan_zoom" if state.document.why_bed_is_locked else view.tool
+        if self._tool != (tool, view.role):
+            self._tool = tool, view.role
+            self.viewer.layers.selection.active = self.bed.layer
+            self.bed.layer.mode = tool
+            self.bed.prepare_tool()
         if not self._has_landed and not state.opening:
             self._has_landed = True
             self.land()
         # A cached bed is scored in a blink, and clearing the heatmap for it would flicker.
         is_starting = isinstance(state.run, Running) and not state.progress and not state.is_hidden
         if self.heatmap:
-            self.heatmap.style(self.shows_heatmap, self.opacity)
+            self.heatmap.style(view.shows_heatmap, view.opacity)
             if not is_starting:
-                self.heatmap.show(state.tile_map, self.heatmap_kind, state.paper_method)
+                self.heatmap.show(state.tile_map, view.heatmap_kind, state.paper_method)
                 self._show_left_out(state)
-        tile_map = state.tile_map if self.shows_edge_tiles else None
+        tile_map = state.tile_map if view.shows_edge_tiles else None
         if not is_starting and self._outlined.get("Edge tiles") is not tile_map:
             boxes = tile_map.grid.boxes(tile_map.tiles[tile_map.is_edge]) if tile_map else []
             self._outline("Edge tiles", tile_map, boxes)
-        if self._outlined.get("Suggested bed", ()) is not state.suggestion:
-            self._outline("Suggested bed", state.suggestion, state.suggestion)
+        if self._outlined.get("Suggested bed", ()) is not state.shown_suggestion:
+            self._outline("Suggested bed", state.shown_suggestion, state.shown_suggestion)
         self._label()
 
     def _show_left_out(self, state: State) -> None:
@@ -142,7 +129,7 @@ class Canvas:
             layers.move(layers.index(self.left_out.layer), layers.index(self.bed.layer))
             layers.selection.active = self.bed.layer
         if self.left_out and self._slide:
-            self.left_out.show(state.left_out, self._slide, self.shows_heatmap)
+            self.left_out.show(state.left_out, self._slide, state.view.shows_heatmap)
 
     def _build(self, state: State) -> None:
         """Making a layer stalls the window, so the heatmap and the bed go on to the next slide."""
@@ -156,11 +143,8 @@ class Canvas:
         if self.heatmap and self.bed:
             self.heatmap.lay_on(slide)
             self.bed.lay_on(slide)
-        adopted = [
-            layer for layer in self._slide_layers() if layer.metadata[CASE_KEY].slide is slide
-        ]
-        case = Sample(slide, caption=state.caption, lesson=state.lesson)
-        data = slide_layer_data(case, state.pyramid)
+        adopted = [each for each in self._slide_layers() if _levels(each)[0] is state.pyramid[0]]
+        data = slide_layer_data(state.sample or slide, state.pyramid)
         layer = adopted[0] if adopted else Layer.create(*data)
         # A saved pixel size may have come to light since a reader made the layer.
         Pin(layer).place(data[1])
@@ -176,8 +160,7 @@ class Canvas:
             self._add("bed", self.bed.layer)
             self.bed.layer.events.mode.connect(self._on_tool)
         self.viewer.canvas.overlays.scale_bar.visible = True
-        self._has_landed = False
-        self.set_view(tool=self.tool if document.is_editable else "pan_zoom")
+        self._has_landed, self._tool = False, None
         self._fit_line_widths()
 
     def _add(self, name: str, layer: Layer) -> None:
@@ -221,23 +204,34 @@ class Canvas:
             self._fit_line_widths()
 
     def _slide_layers(self) -> list[Layer]:
-        return [layer for layer in self.viewer.layers if CASE_KEY in layer.metadata]
+        return [layer for layer in self.viewer.layers if SHOWN_KEY in layer.metadata]
 
     def _follow_layer_list(self) -> None:
         """One slide at a time: a slide that a reader has added replaces the present one."""
         current = self._layers.get("slide")
         added = [layer for layer in self._slide_layers() if layer is not current]
-        if added:
-            pyramid = list(added[-1].data) if added[-1].multiscale else [added[-1].data]
-            self.controller.show_case(added[-1].metadata[CASE_KEY], pyramid)
-            for layer in added:
-                if layer is not self._layers.get("slide") and layer in self.viewer.layers:
-                    self.viewer.layers.remove(layer)
-            self.land()
+        if added and added[-1] is not self._offered:
+            shown, levels = added[-1].metadata[SHOWN_KEY], _levels(added[-1])
+            if isinstance(shown, Sample):
+                self.controller.show_sample(shown, levels)
+            else:
+                self.controller.open(shown, pyramid=levels)
+            self._offered = added[-1]
+            self._render()
+        elif added:
+            return
         elif current is not None and current not in self.viewer.layers:
             self.controller.close_slide()
         elif any(layer not in self.viewer.layers for layer in self._layers.values()):
             self._build(self.controller.state)
+            self._render()
+
+    def _drop_strays(self) -> None:
+        self._offered = None
+        for layer in self._slide_layers():
+            if layer is not self._layers.get("slide"):
+                self.viewer.layers.remove(layer)
+        self.land()
 
     def _on_layer_list(self) -> None:
         self._after_layer_change.start()
@@ -246,8 +240,9 @@ class Canvas:
         self._after_zoom.start()
 
     def _on_tool(self) -> None:
-        if self.bed and self.bed.layer.mode != self.tool:
-            self.set_view(tool=self.bed.layer.mode)
+        if self.bed and self._tool and self.bed.layer.mode != self._tool[0]:
+            self._tool = None
+            self.controller.use_tool(self.bed.layer.mode)
 
     def _on_hover(self, _: napari.Viewer, event: Any) -> None:
         found = (each.describe(event.position) for each in (self.left_out, self.heatmap) if each)
@@ -255,8 +250,9 @@ class Canvas:
 
     def _label(self, value: str = "") -> None:
         """The value under the mouse, or else what the colors stand for."""
-        is_shown = self.shows_heatmap and self.heatmap is not None
-        text, overlay = value or str(self.heatmap_kind), self.viewer.canvas.overlays.text
+        view = self.controller.state.view
+        is_shown = view.shows_heatmap and self.heatmap is not None
+        text, overlay = value or str(view.heatmap_kind), self.viewer.canvas.overlays.text
         if (overlay.text, overlay.visible) != (text, is_shown):
             overlay.text, overlay.visible, overlay.position = text, is_shown, "top_left"
 
@@ -267,6 +263,10 @@ class Canvas:
             self.bed.set_line_width(line_px)
             for name in _OUTLINE_COLORS.keys() & self._layers.keys():
                 self._layers[name].edge_width = line_px
+
+
+def _levels(layer: Layer) -> list[Any]:
+    return list(layer.data) if layer.multiscale else [layer.data]
 
 
 def _timer(owner: QObject, delay_ms: int, action: Any) -> QTimer:

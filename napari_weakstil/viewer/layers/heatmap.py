@@ -9,20 +9,19 @@ from napari_weakstil.scoring.heatmap import COLORMAP, LITTLE_STROMA_RGB, Heatmap
 from napari_weakstil.scoring.tile_map import TileMap
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.viewer.layers.placement import Pin, place_with_value, placement
-
-DEFAULT_OPACITY = 0.55
+from napari_weakstil.viewer.state import View
 
 
 class HeatmapLayer:
     def __init__(self, slide: Slide) -> None:
-        self._style = True, DEFAULT_OPACITY
+        self._style = True, View.opacity
         colors = COLORMAP(np.linspace(0, 1, 256))
         self.layer = Image(
             np.full((1, 1), np.nan, np.float32),
             name="sTIL heatmap",
             colormap=Colormap(colors, name="sTIL", low_color=(*LITTLE_STROMA_RGB, 1)),
             contrast_limits=(0, 100),
-            opacity=DEFAULT_OPACITY,
+            opacity=View.opacity,
             interpolation2d="nearest",
         )
         # From the start, since drawing it for the first time would stall a run.

@@ -11,7 +11,7 @@ from napari_weakstil.samples.sample import Sample
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.pixel_size import PixelSize
 
-CASE_KEY = "weakstil_case"
+SHOWN_KEY = "weakstil_shown"
 
 Lengths = float | NDArray[np.float64]
 """One for both axes, or x and y."""
@@ -46,22 +46,28 @@ def place_with_value(layer: Layer, world_position: tuple[float, ...]) -> tuple[i
     return (row, column) if is_inside and not np.isnan(layer.data[row, column]) else None
 
 
-def slide_layer_data(case: Sample, pyramid: list[da.Array]) -> tuple[Any, dict[str, Any], str]:
-    """The panel takes over any layer that carries a case."""
+def slide_of(shown: Slide | Sample) -> Slide:
+    return shown.slide if isinstance(shown, Sample) else shown
+
+
+def slide_layer_data(
+    shown: Slide | Sample, pyramid: list[da.Array]
+) -> tuple[Any, dict[str, Any], str]:
+    """The panel takes over any layer that carries a slide or a sample."""
     is_multiscale = len(pyramid) > 1
     settings = {
-        "name": case.slide.path.name,
+        "name": slide_of(shown).path.name,
         "rgb": True,
         # napari's cache grows to a quarter of the memory; the pyramid has a small one of its own.
         "cache": False,
         "multiscale": is_multiscale,
         "contrast_limits": (0, 255),
         "interpolation2d": "linear",
-        "metadata": {CASE_KEY: case},
+        "metadata": {SHOWN_KEY: shown},
     }
     return (
         pyramid if is_multiscale else pyramid[0],
-        settings | placement(case.slide, 1, 0.5),
+        settings | placement(slide_of(shown), 1, 0.5),
         "image",
     )
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QComboBox, QListWidget, QListWidgetItem, QWidget
@@ -10,10 +11,9 @@ from napari_weakstil.bed.files import MASK_SUFFIXES, VECTOR_SUFFIXES
 from napari_weakstil.bed.outline import Outline
 from napari_weakstil.bed.tumor_bed import EXCLUSION_NAMES
 from napari_weakstil.errors import WeakstilError
-from napari_weakstil.viewer.exports import export_bed
-from napari_weakstil.viewer.layers.bed import Role
+from napari_weakstil.viewer.exports import export_bed, proposed_bed_file
 from napari_weakstil.viewer.layers.canvas import Canvas
-from napari_weakstil.viewer.state import State
+from napari_weakstil.viewer.state import Role, State
 from napari_weakstil.viewer.widgets import parts
 from napari_weakstil.viewer.widgets.exclusion_list import ExclusionList
 
@@ -37,17 +37,16 @@ _ROLE_TIPS = {
 class BedSection(QWidget):
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
-        self._canvas, controller = canvas, canvas.controller
-        self._controller = controller
+        controller = self._controller = canvas.controller
         self._asked_about: Outline | None = None
         self.tools = {
-            tool: parts.button(text, partial(canvas.set_view, tool=tool), tip, checkable=True)
+            tool: parts.button(text, partial(controller.use_tool, tool), tip, checkable=True)
             for tool, (text, tip) in _TOOLS.items()
         }
         for tool in ("vertex_insert", "vertex_remove"):
             self.tools[tool].setFixedWidth(24)
         self.roles = {
-            role: parts.button(role, partial(canvas.set_role, role), tip, checkable=True)
+            role: parts.button(role, partial(controller.use_role, role), tip, checkable=True)
             for role, tip in _ROLE_TIPS.items()
         }
         self.exclusion_name = QComboBox()
@@ -62,6 +61,7 @@ class BedSection(QWidget):
         )
         self.whole_tissue = QCheckBox("No bed: score the whole tissue")
         self.whole_tissue.clicked.connect(self._use_whole_tissue)
+        self.source = parts.Text(style=parts.QUIET_STYLE)
         self.exclusions = ExclusionList(canvas)
 
         self.accept = parts.button("Accept as the bed", controller.accept_suggestion)
@@ -92,6 +92,7 @@ class BedSection(QWidget):
         parts.fill(
             self,
             parts.row(title, self.import_button, self.export_button, self.suggest),
+            self.source,
             self.class_choice,
             self.suggestion,
             self._editing,
@@ -101,18 +102,25 @@ class BedSection(QWidget):
     def show_state(self, state: State) -> None:
         document = state.document
         self.setEnabled(bool(document))
-        self._editing.setEnabled(bool(document and document.is_editable))
+        may_edit = bool(document and not document.why_bed_is_locked)
+        self._editing.setEnabled(may_edit)
+        self.import_button.setEnabled(may_edit)
+        source = document.sources.bed if document and document.case else ""
+        self.source.say(source and f"From {Path(source).name}")
+        self.source.setToolTip(parts.plain_tip(source))
         for tool, made in self.tools.items():
-            made.setChecked(tool == self._canvas.tool)
+            made.setChecked(tool == state.view.tool)
         for role, made in self.roles.items():
-            made.setChecked(role is self._canvas.role and self._canvas.tool.startswith("add_"))
-        self.exclusion_name.setCurrentText(self._canvas.exclusion_name)
+            made.setChecked(role is state.view.role and state.view.tool.startswith("add_"))
+        self.exclusion_name.setCurrentText(state.view.exclusion_name)
         self.undo.setEnabled(bool(document and document.history.past))
         self.redo.setEnabled(bool(document and document.history.future))
-        self.export_button.setEnabled(bool(document and document.bed.regions))
-        self.suggest.setEnabled(bool(document and document.is_editable and document.has_pixel_size))
+        self.export_button.setEnabled(bool(document and document.bed.is_defined))
+        self.suggest.setEnabled(
+            bool(may_edit and document and document.has_pixel_size and not state.is_hidden)
+        )
         self.whole_tissue.setChecked(bool(document and document.bed.whole_tissue))
-        self.suggestion.setVisible(bool(state.suggestion))
+        self.suggestion.setVisible(bool(state.shown_suggestion))
         self.exclusions.show_state(state)
         self._ask_about(state.undecided_outline)
 
@@ -132,8 +140,8 @@ class BedSection(QWidget):
             self._controller.use_outline(self._asked_about, ticked)
 
     def _exclude_as(self, name: str) -> None:
-        self._canvas.exclusion_name = name
-        self._canvas.set_role(Role.EXCLUDE)
+        self._controller.look(lambda view: replace(view, exclusion_name=name))
+        self._controller.use_role(Role.EXCLUDE)
 
     def _use_whole_tissue(self, whole_tissue: bool) -> None:
         if document := self._controller.state.document:
@@ -148,7 +156,7 @@ class BedSection(QWidget):
     def _export(self) -> None:
         controller = self._controller
         if document := controller.state.document:
-            proposal = document.slide.path.with_suffix(".corrected.geojson")
+            proposal = proposed_bed_file(document)
             if path := parts.ask_new_file(self, "Export the tumor bed", proposal):
                 try:
                     export_bed(controller.state, path)

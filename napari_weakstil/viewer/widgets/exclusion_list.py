@@ -25,14 +25,10 @@ class ExclusionList(QListWidget):
 
     def show_state(self, state: State) -> None:
         lines = [each.name for each in state.document.bed.exclusions] if state.document else []
-        if state.exclusion_effects:
+        if state.exclusion_effects and not state.is_hidden:
             lines = [
                 f"{effect.name} · {effect.area_mm2:.3f} mm²"
-                + (
-                    ""
-                    if state.is_hidden or effect.points is None
-                    else f" · {effect.points:+z.1f} points"
-                )
+                + ("" if effect.points is None else f" · {effect.points:+z.1f} points")
                 for effect in state.exclusion_effects
             ]
         self.setVisible(bool(lines))

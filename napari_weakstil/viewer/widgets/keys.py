@@ -1,31 +1,35 @@
 """The keys of the viewer, and input that the panel's controls must not take."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QScrollArea, QSlider
 
 from napari_weakstil.viewer.browsing import Browsing
-from napari_weakstil.viewer.layers.bed import Role
 from napari_weakstil.viewer.layers.canvas import Canvas
+from napari_weakstil.viewer.state import Role
 
 
-def key_actions(canvas: Canvas, study: Browsing) -> dict[str, Callable[[], object]]:
+def key_actions(canvas: Canvas, browsing: Browsing) -> dict[str, Callable[[], object]]:
+    controller = canvas.controller
     return {
-        "H": lambda: canvas.set_view(shows_heatmap=not canvas.shows_heatmap),
-        "Q": partial(canvas.set_role, Role.ADD),
-        "W": partial(canvas.set_role, Role.CUT),
-        "C": partial(canvas.set_role, Role.EXCLUDE),
+        "H": lambda: controller.look(
+            lambda view: replace(view, shows_heatmap=not view.shows_heatmap)
+        ),
+        "Q": partial(controller.use_role, Role.ADD),
+        "W": partial(controller.use_role, Role.CUT),
+        "C": partial(controller.use_role, Role.EXCLUDE),
         "Home": canvas.land,
         "Control-Z": canvas.undo,
-        "Control-Shift-Z": canvas.controller.redo,
-        "Control-Y": canvas.controller.redo,
-        "PageDown": partial(study.step, 1),
-        "PageUp": partial(study.step, -1),
-        "N": partial(study.step, 1),
-        "Shift-N": partial(study.step, -1),
-        "Control-Enter": study.finish_slide,
+        "Control-Shift-Z": controller.redo,
+        "Control-Y": controller.redo,
+        "PageDown": partial(browsing.step, 1),
+        "PageUp": partial(browsing.step, -1),
+        "N": partial(browsing.step, 1),
+        "Shift-N": partial(browsing.step, -1),
+        "Control-Enter": browsing.finish_slide,
     }
 
 

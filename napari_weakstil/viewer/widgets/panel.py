@@ -11,11 +11,11 @@ from qtpy.QtWidgets import QApplication, QFrame, QScrollArea, QWidget
 
 from napari_weakstil.bed.files import is_outline
 from napari_weakstil.viewer.browsing import Browsing
-from napari_weakstil.viewer.controller import Controller
+from napari_weakstil.viewer.chores import Chores
+from napari_weakstil.viewer.controller import Controller, Start
 from napari_weakstil.viewer.exports import Exports
 from napari_weakstil.viewer.layers.canvas import Canvas
 from napari_weakstil.viewer.mailbox import Mailbox, deliver_slices_safely
-from napari_weakstil.viewer.refitting import Refitting
 from napari_weakstil.viewer.state import Settings
 from napari_weakstil.viewer.widgets import parts
 from napari_weakstil.viewer.widgets.bed_section import BedSection
@@ -26,7 +26,7 @@ from napari_weakstil.viewer.widgets.review_section import ReviewSection
 from napari_weakstil.viewer.widgets.score_section import ScoreSection
 from napari_weakstil.viewer.widgets.settings_section import SettingsSection
 from napari_weakstil.viewer.widgets.slide_section import SlideSection
-from napari_weakstil.viewer.widgets.worklist import Worklist
+from napari_weakstil.viewer.widgets.worklist import WorklistDock
 from napari_weakstil.viewer.worker import Worker
 
 WIDTH_PX = 370
@@ -44,16 +44,16 @@ class Panel(QWidget):
         viewer = self._viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         deliver_slices_safely(viewer)
         controller = self.controller = Controller(Mailbox(self).post, _last_settings.get(viewer))
-        self.study, self.exports = Browsing(controller), Exports(controller)
-        self.refitting = Refitting(controller)
+        self.browsing, self.exports = Browsing(controller), Exports(controller)
+        self.chores = Chores(controller, self.browsing)
         self.canvas = Canvas(viewer, controller, self)
-        self.worklist: Worklist | None = None
+        self.worklist: WorklistDock | None = None
 
         self.message = parts.Text()
-        self.slide = SlideSection(controller, self.study)
+        self.slide = SlideSection(controller, self.browsing)
         self.lesson = LessonSection(controller)
         self.bed = BedSection(self.canvas)
-        self.score = ScoreSection(self.canvas, self.exports)
+        self.score = ScoreSection(controller, self.exports)
         self.reading = ReadingSection(controller)
         self.review = ReviewSection(self.canvas)
         self.settings = SettingsSection(controller)
@@ -75,15 +75,12 @@ class Panel(QWidget):
         self.layout().setStretch(0, 1)
 
         controller.changed.connect(self._show_state)
-        self.canvas.view_changed.connect(self._show_state)
-        self.study.listed.connect(self._show_worklist)
-        self._keys = key_actions(self.canvas, self.study)
+        self._keys = key_actions(self.canvas, self.browsing)
         for key, action in self._keys.items():
             viewer.bind_key(key, lambda _, action=action: action(), overwrite=True)
-        self.study.enter_typed_score = self.reading.enter_score
         InputGuard(self.scroll)
-        self._is_closed = False
-        workers = [each.worker for each in (self.study, self.review, self.refitting)]
+        self._is_closed = self._has_listed = False
+        workers = [each.worker for each in (self.browsing, self.review, self.chores)]
         self.stop = partial(_stop, controller, self.exports, workers)
         self._on_destroyed = lambda *_, stop=self.stop: stop(wait=True)
         self.destroyed.connect(self._on_destroyed)
@@ -94,7 +91,7 @@ class Panel(QWidget):
 
     def open_path(self, path: Path) -> None:
         """A folder, an outline or a slide, whichever it is."""
-        (self.controller.import_bed if is_outline(path) else self.study.open_path)(path)
+        (self.controller.import_bed if is_outline(path) else self.browsing.open_path)(path)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
@@ -104,7 +101,9 @@ class Panel(QWidget):
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         slides = [path for path in paths if not is_outline(path)]
         if len(paths) == 2 and len(slides) == 1:
-            self.controller.open(slides[0], next(path for path in paths if path != slides[0]))
+            self.controller.open(
+                slides[0], Start(next(path for path in paths if path != slides[0]))
+            )
         elif len(paths) == 1:
             self.open_path(paths[0])
         else:
@@ -127,6 +126,7 @@ class Panel(QWidget):
         if self._is_closed:
             return
         self._is_closed = True
+        self.controller.enter_score()
         # A panel with no parent is destroyed by the garbage collector, after its controller.
         self.destroyed.disconnect(self._on_destroyed)
         _last_settings[self._viewer] = self.controller.state.settings
@@ -146,9 +146,14 @@ class Panel(QWidget):
         self.message.say(state.message)
         for section in self._sections:
             section.show_state(state)
+        if state.worklist and not self._has_listed:
+            self._show_worklist()
+        self._has_listed = bool(state.worklist)
+        if self.worklist:
+            self.worklist.show_state(state)
 
     def _show_worklist(self) -> None:
-        self.worklist = self.worklist or Worklist(self.study, self.exports, self.refitting)
+        self.worklist = self.worklist or WorklistDock(self.controller, self.browsing, self.chores)
         if self.worklist.parent():
             self.worklist.parent().show()
         else:

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import (
     QFileDialog,
     QHBoxLayout,
     QLabel,
+    QProgressBar,
     QPushButton,
     QSizePolicy,
     QVBoxLayout,
@@ -21,6 +22,7 @@ from napari_weakstil.storage import with_missing_suffix
 
 WARNING_STYLE = "background: #6b4a00; color: white; padding: 4px; border-radius: 3px;"
 ERROR_STYLE = "background: #8c1d1d; color: white; padding: 4px; border-radius: 3px;"
+QUIET_STYLE = "color: #8d949e;"
 NOTICE_STYLE = "background: #1f4e79; color: white; padding: 4px; border-radius: 3px;"
 
 
@@ -88,9 +90,13 @@ def folded(title: str, *widgets: QWidget) -> QCollapsible:
     return section
 
 
-def parse_number(text: str) -> float:
-    """As people type one: with a decimal comma, a percent sign or spaces."""
-    return float(text.replace(",", ".").replace("%", ""))
+def show_progress(bar: QProgressBar, done: int, due: int, words: str) -> None:
+    # A progress bar repaints at once, and the whole canvas with it; this defers that.
+    bar.setUpdatesEnabled(False)
+    bar.setRange(0, due)
+    bar.setValue(done)
+    bar.setFormat(words)
+    bar.setUpdatesEnabled(True)
 
 
 def ask_file(

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QWidget
 
-from napari_weakstil.viewer.browsing import Browsing
-from napari_weakstil.viewer.refitting import Refitting
+from napari_weakstil.study.reading import Blinding
+from napari_weakstil.viewer.chores import Chores
+from napari_weakstil.viewer.controller import Controller
+from napari_weakstil.viewer.state import State
 from napari_weakstil.viewer.widgets import parts
 
 if TYPE_CHECKING:
@@ -15,32 +17,23 @@ _SHOWN_LEFT_OUT = 3
 
 
 class RefitSection(QWidget):
-    def __init__(self, study: Browsing, refitting: Refitting) -> None:
+    def __init__(self, controller: Controller, chores: Chores) -> None:
         super().__init__()
-        self._study, self._refitting = study, refitting
         self.start = parts.button(
-            "Refit on my scores", self._start, "Fit the model's head to your own sTIL% scores"
+            "Refit on my scores", chores.refit, "Fit the model's head to your own sTIL% scores"
         )
         self.text = parts.Text(style=parts.NOTICE_STYLE)
         self.notes = parts.Text(style=parts.WARNING_STYLE)
-        self.switch = parts.button("Use refitted", refitting.accept)
-        self.dismiss = parts.button("Cancel", refitting.dismiss)
-        parts.fill(self, self.start, self.text, self.notes, parts.row(self.switch, self.dismiss))
-        refitting.changed.connect(self._show)
-        study.listed.connect(refitting.dismiss)
-        self._show()
+        self.switch = parts.button("Use refitted", chores.accept_refit)
+        self.dismiss = parts.button("Keep present", lambda: controller.update(refit=None))
+        parts.fill(self, self.text, self.notes, parts.row(self.switch, self.dismiss))
 
-    def _start(self) -> None:
-        if self._study.enter_typed_score():
-            self._refitting.start(self._study.entries)
-
-    def _show(self) -> None:
-        activity, result = self._refitting.activity, self._refitting.result
-        self.start.setVisible(not activity and not result)
-        self.switch.setVisible(bool(result))
-        self.dismiss.setVisible(bool(activity or result))
-        self.dismiss.setText("Keep present" if result else "Cancel")
-        self.text.say(_comparison(result) if result else activity)
+    def show_state(self, state: State) -> None:
+        result = state.refit
+        self.start.setEnabled(not result and state.settings.blinding is not Blinding.NEVER)
+        self.setVisible(bool(result and not state.chore))
+        self.switch.setText("Save refitted" if state.shared_study else "Use refitted")
+        self.text.say(_comparison(result) if result else "")
         left_out = result.left_out if result else []
         notes = [*(result.notes if result else []), *left_out[:_SHOWN_LEFT_OUT]]
         if len(left_out) > _SHOWN_LEFT_OUT:

@@ -1,5 +1,6 @@
 """A gallery of telling tiles, and the score's other forms."""
 
+from dataclasses import replace
 from functools import partial
 
 from qtpy.QtCore import QSize, Qt
@@ -25,7 +26,9 @@ class ReviewSection(QWidget):
         self._examples: dict[str, list[ExampleTile]] = {}
         self.figures = parts.Text()
         self.outline_edges = QCheckBox("Outline edge tiles (over 25% glass or fat)")
-        self.outline_edges.clicked.connect(lambda on: canvas.set_view(shows_edge_tiles=on))
+        self.outline_edges.clicked.connect(
+            lambda on: canvas.controller.look(lambda view: replace(view, shows_edge_tiles=on))
+        )
         gallery = QWidget()
         grid = QGridLayout(gallery, spacing=2)
         grid.setContentsMargins(0, 0, 0, 0)
@@ -44,7 +47,7 @@ class ReviewSection(QWidget):
         self._fill({})
 
     def show_state(self, state: State) -> None:
-        self.outline_edges.setChecked(self._canvas.shows_edge_tiles)
+        self.outline_edges.setChecked(state.view.shows_edge_tiles)
         score = state.score if self.fold.isExpanded() else None
         self.figures.say(_figures(score, state.paper_method) if score else "")
         if score is self._shown:

@@ -1,13 +1,15 @@
 """Step 3: the score, its progress and the heatmap's controls."""
 
+from dataclasses import replace
 from functools import partial
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QComboBox, QLabel, QProgressBar, QSlider, QWidget
 
 from napari_weakstil.scoring.heatmap import HeatmapKind
+from napari_weakstil.scoring.progress import Progress
+from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.exports import Exports
-from napari_weakstil.viewer.layers.canvas import Canvas
 from napari_weakstil.viewer.state import Running, State, Stopped
 from napari_weakstil.viewer.widgets import parts
 from napari_weakstil.viewer.widgets.histogram import Histogram
@@ -18,10 +20,10 @@ _UNFINISHED_STYLE = "font-size: 17pt; font-style: italic; color: #8d949e;"
 
 
 class ScoreSection(QWidget):
-    def __init__(self, canvas: Canvas, exports: Exports) -> None:
+    def __init__(self, controller: Controller, exports: Exports) -> None:
         super().__init__()
-        self._canvas, self._exports = canvas, exports
-        runs = canvas.controller.runs
+        self._controller, self._exports = controller, exports
+        runs, look = controller.runs, controller.look
         self.headline = QLabel(minimumHeight=40)
         self.verdict = parts.Text(style="font-weight: bold;")
         self.details = parts.Text()
@@ -40,17 +42,21 @@ class ScoreSection(QWidget):
         )
 
         self.show_heatmap = QCheckBox(toolTip="Show or hide the heatmap (H)")
-        self.show_heatmap.clicked.connect(lambda on: canvas.set_view(shows_heatmap=on))
+        self.show_heatmap.clicked.connect(
+            lambda on: look(lambda view: replace(view, shows_heatmap=on))
+        )
         self.kind = QComboBox(toolTip="Gray: too little stroma for a score")
         self.kind.addItems(list(HeatmapKind))
         self.kind.textActivated.connect(
-            lambda text: canvas.set_view(heatmap_kind=HeatmapKind(text))
+            lambda text: look(lambda view: replace(view, heatmap_kind=HeatmapKind(text)))
         )
         self.opacity = QSlider(
             Qt.Orientation.Horizontal, maximum=100, toolTip="The heatmap's opacity"
         )
-        self.opacity.setValue(round(100 * canvas.opacity))
-        self.opacity.valueChanged.connect(lambda value: canvas.set_view(opacity=value / 100))
+        self.opacity.setValue(round(100 * controller.state.view.opacity))
+        self.opacity.valueChanged.connect(
+            lambda value: look(lambda view: replace(view, opacity=value / 100))
+        )
         headline = parts.row(self.headline, self.verdict)
         headline.layout().setStretch(1, 1)
         headline.layout().setSpacing(10)
@@ -80,25 +86,20 @@ class ScoreSection(QWidget):
         self.resume.setVisible(isinstance(run, Stopped))
         self.resume.setText("Try again" if self.error.text() else "Resume")
         self._running.setVisible(isinstance(run, Running))
-        progress = state.progress
-        # A progress bar repaints at once, and the whole canvas with it; this defers that.
-        self.bar.setUpdatesEnabled(False)
-        self.bar.setRange(0, progress.total_tiles if progress else 0)
-        if progress:
-            self.bar.setValue(progress.done_tiles)
-            self.bar.setFormat(f"%v of %m tiles{time_left(progress.seconds_left)}")
-        self.bar.setUpdatesEnabled(True)
+        progress = state.progress or Progress(0, 0, None)
+        left = f"%v of %m tiles{time_left(progress.seconds_left)}"
+        parts.show_progress(self.bar, progress.done_tiles, progress.total_tiles, left)
         self.histogram.show_tiles(state.tile_map, state.settings.cutoff_percent, state.paper_method)
         self.report.setEnabled(state.score is not None)
         self.nuclei.setEnabled(bool(state.score and state.score.marks))
-        self.show_heatmap.setChecked(self._canvas.shows_heatmap)
+        self.show_heatmap.setChecked(state.view.shows_heatmap)
         if state.tile_map:
             stroma = self.kind.model().item(self.kind.findText(HeatmapKind.STROMA))
             stroma.setEnabled(state.tile_map.weight_is_stroma)
-        self.kind.setCurrentText(self._canvas.heatmap_kind)
+        self.kind.setCurrentText(state.view.heatmap_kind)
 
     def _save(self, nuclei: bool) -> None:
-        if score := self._canvas.controller.state.score:
+        if score := self._controller.state.score:
             start = score.slide.path.parent
             if folder := parts.ask_folder(self, "Save the report and its data in", start):
                 self._exports.results(folder, nuclei)

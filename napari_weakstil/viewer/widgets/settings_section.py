@@ -1,5 +1,6 @@
 """What few readers need: cut-off, model, device and pixel size."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from magicgui.widgets import ComboBox, Container, FloatSpinBox
@@ -24,8 +25,8 @@ class SettingsSection(QWidget):
         self.device = ComboBox(label="Device", choices=["auto", "cpu", "cuda", "mps"])
         self._fields = {"cutoff_percent": self.cutoff, "model": self.model, "device": self.device}
         self.show_state(controller.state)
-        for name, field in self._fields.items():
-            field.changed.connect(lambda value, name=name: controller.configure(**{name: value}))
+        for field in self._fields.values():
+            field.changed.connect(self._apply)
         self._form = Container(widgets=list(self._fields.values()))
         self._form.margins = (0, 0, 0, 0)
         self.card_button = parts.button(
@@ -36,6 +37,7 @@ class SettingsSection(QWidget):
         parts.fill(self, self.fold)
 
     def show_state(self, state: State) -> None:
+        self.cutoff.enabled = self.model.enabled = not state.shared_study
         for name, field in self._fields.items():
             value = getattr(state.settings, name)
             with field.changed.blocked():
@@ -44,9 +46,16 @@ class SettingsSection(QWidget):
                 if field.value != value:
                     field.value = value
 
+    def _apply(self) -> None:
+        cutoff, model, device = self.cutoff.value, self.model.value, self.device.value
+        present = self._controller.state.settings
+        self._controller.configure(
+            replace(present, cutoff_percent=cutoff, model=model, device=device)
+        )
+
     def _load_model(self) -> None:
         if path := parts.ask_file(self, "Load a model", None, [".safetensors"]):
-            self._controller.configure(model=str(path))
+            self._controller.configure(replace(self._controller.state.settings, model=str(path)))
 
     def _show_card(self) -> None:
         try:

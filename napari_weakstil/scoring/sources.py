@@ -1,0 +1,17 @@
+"""Where a score's bed and pixel size came from."""
+
+from dataclasses import dataclass
+
+from napari_weakstil.bed.outline import Origin
+
+GIVEN = "given"
+
+
+@dataclass(frozen=True)
+class Sources:
+    bed: str = GIVEN
+    """An outline's path, or words such as "saved work"."""
+    origin: Origin | None = None
+    notes: tuple[str, ...] = ()
+    """About other beds that were passed over."""
+    pixel_size: str = GIVEN
