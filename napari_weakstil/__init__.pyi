@@ -1,3 +1,5 @@
+from .bed.correction import Claim as Claim
+from .bed.correction import Correction as Correction
 from .bed.files import read_bed as read_bed
 from .bed.formats.qupath import write_bed as write_bed
 from .bed.tumor_bed import WHOLE_TISSUE as WHOLE_TISSUE

@@ -33,13 +33,13 @@ class Outcome:
 
     @property
     def unflattered_percent(self) -> float | None:
-        """The model's score, but out of fold if its head has seen this slide's label."""
-        if not self.score or self.score.stil_percent is None:
+        """Uncorrected, and out of fold if its head has seen this slide's label."""
+        if not self.score or self.score.models_own.stil_percent is None:
             return None
         card, slide = self.score.model.card, self.score.slide
         if card.has_seen(slide):
             return card.out_of_fold_percents.get(slide.fingerprint)
-        return self.score.stil_percent
+        return self.score.models_own.stil_percent
 
     def row(self, cutoff_percent: float) -> dict[str, Any]:
         entry, reading, case = self.entry, self.reading, self.case

@@ -97,8 +97,8 @@ class StudyReadings:
             is_theirs = bool(case and case.work.bed) or each.reading.stil_percent is not None
             if is_theirs and case and case.bed.regions and not case.bed.whole_tissue:
                 areas.append(case.bed.on_slide(*case.slide.size_px))
-                if each.score and each.score.stil_percent is not None:
-                    percents.append(each.score.stil_percent)
+                if each.score and each.score.models_own.stil_percent is not None:
+                    percents.append(each.score.models_own.stil_percent)
         if len(areas) > 1:
             dice = float(np.mean([_dice(*pair) for pair in combinations(areas, 2)]))
             moved = max(percents) - min(percents) if len(percents) > 1 else None

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import compress, groupby
+from typing import TypeVar
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from napari_weakstil.bed.correction import Correction
 from napari_weakstil.bed.geometry import Area, area_with_holes, polygons_of, repaired
 from napari_weakstil.bed.tumor_bed import Exclusion, TumorBed
 
 Vertices = NDArray[np.floating]
+_Marked = TypeVar("_Marked", Exclusion, Correction)
 
 # napari triangulates a shape again at each step of a drag, so it gets no more than this.
 MAX_HANDLES = 1500
@@ -24,7 +27,7 @@ def with_added(bed: TumorBed, area: Area) -> TumorBed:
     touched = [region for region in bed.regions if region.intersects(area)]
     apart = [region for region in bed.regions if not region.intersects(area)]
     merged = polygons_of(shapely.union_all([*touched, area]))
-    return TumorBed((*apart, *merged), bed.exclusions)
+    return replace(bed, regions=(*apart, *merged), whole_tissue=False)
 
 
 def with_cut(bed: TumorBed, area: Area) -> TumorBed:
@@ -36,6 +39,29 @@ def with_cut(bed: TumorBed, area: Area) -> TumorBed:
 
 def with_exclusion(bed: TumorBed, area: Area, name: str) -> TumorBed:
     return replace(bed, exclusions=(*bed.exclusions, Exclusion(area, name)))
+
+
+def with_painted_exclusion(bed: TumorBed, area: Area, name: str) -> TumorBed:
+    """A stroke joins the exclusions of its name that it touches."""
+    joins = [each.name == name and each.area.intersects(area) for each in bed.exclusions]
+    joined = shapely.union_all([area, *(each.area for each in compress(bed.exclusions, joins))])
+    apart = (each for each, is_joined in zip(bed.exclusions, joins, strict=True) if not is_joined)
+    return replace(bed, exclusions=(*apart, Exclusion(repaired(joined), name)))
+
+
+def with_correction(bed: TumorBed, correction: Correction) -> TumorBed:
+    return replace(bed, corrections=(*bed.corrections, correction))
+
+
+def erased(marks: tuple[_Marked, ...], area: Area) -> tuple[_Marked, ...]:
+    """Exclusions or corrections, less an area."""
+    left = (
+        replace(each, area=repaired(each.area.difference(area)))
+        if each.area.intersects(area)
+        else each
+        for each in marks
+    )
+    return tuple(each for each in left if not each.area.is_empty)
 
 
 def without_exclusion(bed: TumorBed, index: int) -> TumorBed:

@@ -12,6 +12,7 @@ from xml.etree.ElementTree import ParseError
 import shapely
 from defusedxml import ElementTree
 
+from napari_weakstil.bed.correction import Correction
 from napari_weakstil.bed.formats import histomics, masks, qupath, tables, xml_outlines
 from napari_weakstil.bed.geometry import polygons_of
 from napari_weakstil.bed.outline import Origin, Outline, Shape, Unit
@@ -58,7 +59,12 @@ def read_outline(path: Path, slide: Slide | None = None) -> Outline:
             raise _too_large(path, f"{MAX_OUTLINE_BYTES // 10**6} MB")
         data = path.read_bytes()
         shapes, own_unit, exported = _parse(path, data, slide)
-        with_area = _within_limits(path, shapes)
+        read = [
+            (each, Correction.of_class(each.area, each.label))
+            for each in _within_limits(path, shapes)
+        ]
+        with_area = tuple(shape for shape, correction in read if not correction)
+        corrections = tuple(correction for _, correction in read if correction)
     except OSError as error:
         raise BedError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
     except SlideError as error:
@@ -73,7 +79,9 @@ def read_outline(path: Path, slide: Slide | None = None) -> Outline:
     if not with_area:
         raise BedError(f"{path.name} holds no shape with an area. Outline the bed as a polygon.")
     origin = qupath.made_from(exported) or origin_of(path, data)
-    return Outline(path, with_area, "px" if slide else own_unit, origin, bool(exported))
+    return Outline(
+        path, with_area, "px" if slide else own_unit, origin, bool(exported), corrections
+    )
 
 
 def origin_of(path: Path, data: bytes) -> Origin:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from napari_weakstil.bed.correction import Correction
 from napari_weakstil.bed.geometry import Area
 from napari_weakstil.bed.tumor_bed import Exclusion, TumorBed
 from napari_weakstil.errors import BedError
@@ -57,6 +58,7 @@ class Outline:
     """The file itself, or for an export of this tool what that was made from."""
     is_own: bool = False
     """Whether this tool wrote it."""
+    corrections: tuple[Correction, ...] = ()
 
     @property
     def classes(self) -> list[str]:
@@ -93,8 +95,8 @@ class Outline:
             elif shape.exclusion:
                 exclusions.append(Exclusion(shape.area, shape.exclusion))
         if self.is_own and chosen == {_plain(WHOLE_TISSUE_CLASS)}:
-            return TumorBed((), tuple(exclusions), whole_tissue=True)
-        return TumorBed(tuple(regions), tuple(exclusions))
+            return TumorBed((), tuple(exclusions), True, self.corrections)
+        return TumorBed(tuple(regions), tuple(exclusions), corrections=self.corrections)
 
     def _only_class(self) -> str:
         candidates = self.region_classes

@@ -1,11 +1,12 @@
 """The area to be scored."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import shapely
 
+from napari_weakstil.bed.correction import Correction
 from napari_weakstil.bed.geometry import Area, repaired
 
 EXCLUSION_NAMES = (
@@ -29,6 +30,8 @@ class TumorBed:
     regions: tuple[Area, ...] = ()
     exclusions: tuple[Exclusion, ...] = ()
     whole_tissue: bool = False
+    corrections: tuple[Correction, ...] = ()
+    """They change what is counted inside the area, and not the area."""
 
     @property
     def is_defined(self) -> bool:
@@ -51,9 +54,14 @@ class TumorBed:
     def sha256(self) -> str:
         areas = (*self.regions, *(each.area for each in self.exclusions))
         layout = self.whole_tissue, len(self.regions), [each.name for each in self.exclusions]
+        corrected = (each.words.encode() + each.area.wkb for each in self.corrections)
         return hashlib.sha256(
-            repr(layout).encode() + b"".join(each.wkb for each in areas)
+            b"".join([repr(layout).encode(), *(each.wkb for each in areas), *corrected])
         ).hexdigest()
+
+    @property
+    def uncorrected(self) -> "TumorBed":
+        return replace(self, corrections=()) if self.corrections else self
 
     def on_slide(self, width_px: int, height_px: int) -> Area:
         """What counts on a slide of this size, before glass is taken out."""

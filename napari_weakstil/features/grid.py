@@ -1,5 +1,6 @@
 """The tile grid. It is anchored to the slide's corner, so editing a bed never moves a tile."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,6 +73,15 @@ class TileGrid:
     def boxes(self, tiles: Tiles) -> list[shapely.Polygon]:
         corners = self.corners_px(tiles)
         return list(shapely.box(*corners.T, *(corners + self.tile_size_px).T))
+
+    def tiles_in(self, box_px: Sequence[float]) -> Tiles:
+        """All that left, top, right, bottom touches."""
+        first, last = (np.reshape(box_px, (2, 2)) // self.tile_size_px).astype(int)
+        (left, top), (right, bottom) = (
+            first.clip(0),
+            np.minimum(last + 1, (self.columns, self.rows)),
+        )
+        return np.add.outer(np.arange(top, bottom) * self.columns, np.arange(left, right)).ravel()
 
     def tile_of_square(self, row: int, column: int) -> int:
         return row // SQUARES_PER_TILE * self.columns + column // SQUARES_PER_TILE

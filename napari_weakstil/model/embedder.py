@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from napari_weakstil.model import inspection
 from napari_weakstil.model.devices import fast_dtype
-from napari_weakstil.model.embedding import Embedding
+from napari_weakstil.model.embedding import PATCHES_PER_TILE, Embedding
 from napari_weakstil.model.fusion import fuse_for_inference
 from napari_weakstil.model.inspector import INSPECTED_PX, Inspector, halved
 from napari_weakstil.model.networks import EncoderNetwork
@@ -20,6 +20,7 @@ from napari_weakstil.slide.tissue import TISSUE_MPP
 _TISSUE_PX = round(TILE_UM / TISSUE_MPP)
 # A CPU is fastest while a batch's activations fit its cache.
 _BATCH_SIZES = {"cpu": 2, "mps": 16, "cuda": 128}
+_LOOKS_A_MAP = 48
 
 
 class Embedder:
@@ -43,7 +44,7 @@ class Embedder:
         self._network.to(device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._inspector.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         mean, std = torch.tensor([spec.mean, spec.std], device=device)[..., None, None]
-        self._no_output: Tensor | None = None
+        self._no_outputs: list[Tensor] = []
         self._gain, self._offset = 1 / (255 * std), -mean / std
 
     @torch.inference_mode()
@@ -85,23 +86,35 @@ class Embedder:
         readable, *found = inspection.inspect(maps, coarse, self.spec)
         # On a GPU, skipping glass would cost more in new batch shapes than it saves.
         if self.device.type != "cpu" or (is_due := readable.any((1, 2))).all():
-            return self._output(rgb, readable), *found
-        # Not every network takes an empty batch, so the shape is learned from a tile.
-        if self._no_output is None:
-            self._no_output = torch.zeros_like(self._output(rgb[:1], readable[:1]))
-        output = torch.cat([self._no_output] * len(tiles))
+            return *self._outputs(rgb, coarse, readable), *found
+        # Not every network takes an empty batch, so the shapes are learned from a tile.
+        self._no_outputs = self._no_outputs or [
+            torch.zeros_like(each) for each in self._outputs(rgb[:1], coarse[:1], readable[:1])
+        ]
+        output, looks = (torch.cat([each] * len(tiles)) for each in self._no_outputs)
         if is_due.any():
-            output[is_due] = self._output(rgb[is_due], readable[is_due])
-        return output, *found
+            output[is_due], looks[is_due] = self._outputs(
+                rgb[is_due], coarse[is_due], readable[is_due]
+            )
+        return output, looks, *found
 
-    def _output(self, rgb: Tensor, readable: Tensor) -> Tensor:
+    def _outputs(self, rgb: Tensor, coarse: Tensor, readable: Tensor) -> tuple[Tensor, Tensor]:
         normalized = torch.addcmul(self._offset, rgb, self._gain)
-        output = self._network(normalized.to(self._dtype, memory_format=torch.channels_last))
-        return self._network.finish(output, readable)
+        output, maps = self._network.examine(
+            normalized.to(self._dtype, memory_format=torch.channels_last)
+        )
+        density = -(coarse / 255).clamp(min=0.02).log()
+        mean, square = _patches(density), _patches(density.square())
+        looks = [_patches(each[:, :_LOOKS_A_MAP].float()) for each in maps]
+        looks += [mean, (square - mean.square()).clamp(min=0).sqrt()]
+        return self._network.finish(output, readable), torch.cat(looks, 1).permute(
+            0, 2, 3, 1
+        ).half()
 
     def _finished(
         self,
         output: np.ndarray,
+        looks: NDArray[np.float16],
         tissue: NDArray[np.float32],
         flaws: NDArray[np.uint8],
         other_stain: NDArray[np.float32],
@@ -120,7 +133,9 @@ class Embedder:
         else:
             flaws = inspection.spread_flaws(flaws, tissue, output.shape[1], self.spec.inspection)
         features = square_features(tallies, self.spec.counting) if tallies.size else output
-        return Embedding(features, tissue, flaws, other_stain, size_evidence, tallies, points)
+        return Embedding(
+            features, tissue, flaws, other_stain, size_evidence, tallies, points, looks
+        )
 
     def _on_device(self, tiles: Tensor, side_px: int) -> Tensor:
         # The CPU resizes uint8 directly and fast; CUDA is faster still, on floats.
@@ -129,3 +144,9 @@ class Embedder:
         if tiles.shape[-1] != side_px:
             tiles = functional.interpolate(tiles, side_px, mode="bicubic", antialias=True)
         return tiles.to(self.device).contiguous().float().clamp_(0, 255)
+
+
+def _patches(maps: Tensor) -> Tensor:
+    if maps.shape[-1] % PATCHES_PER_TILE:
+        return functional.interpolate(maps, PATCHES_PER_TILE, mode="bilinear")
+    return functional.avg_pool2d(maps, maps.shape[-1] // PATCHES_PER_TILE)

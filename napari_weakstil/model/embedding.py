@@ -12,6 +12,9 @@ from napari_weakstil.model.points import Points
 SIZE_RATIOS = (0.25, 0.5, 1, 2, 4)
 """How large the tissue may look, against what its pixel size promises."""
 
+PATCHES_PER_TILE = 4
+COLOR_LOOKS = 6
+
 
 class Flaw(IntEnum):
     """Why tissue cannot be read."""
@@ -54,6 +57,11 @@ class Embedding:
     """(tiles, 8, 8, `Tally`), or (tiles, 8, 8, 0) if the encoder counts no nuclei."""
     points: Points
     """(tiles, 64, 64), or (tiles, 0, 0) if the encoder marks no nuclei."""
+    looks: NDArray[np.float16]
+    """(tiles, 4, 4, n): for each 64 µm patch, some of the network's activations, then its color.
+
+    They decide no score, and serve only to find similar places.
+    """
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:

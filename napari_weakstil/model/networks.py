@@ -28,6 +28,13 @@ class EncoderNetwork(nn.Module):
     def load_strictly(self, weights: dict[str, Tensor]) -> None:
         self.load_state_dict(weights, strict=True)
 
+    def examine(self, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """`forward`, and maps of (tiles, channels, height, width) that tell tissue apart."""
+        output: Tensor = self(pixels)
+        return output, [
+            output.unflatten(0, (-1, self.spec.split, self.spec.split)).permute(0, 3, 1, 2)
+        ]
+
     def finish(self, output: Tensor, tissue: Tensor) -> Tensor:
         """Return (tiles, g, g, features). `tissue` is a float mask of what is readable."""
         return output.float().unflatten(0, (-1, self.spec.split, self.spec.split))
@@ -58,6 +65,16 @@ class StagedNetwork(EncoderNetwork):
         else:
             _remove_excitation(self.trunk)
 
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.examine(pixels)[0]
+
+    def examine(self, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
+        stages = self._stages(pixels)
+        return self._decode(stages), stages[-2:]
+
+    def _decode(self, stages: list[Tensor]) -> Tensor:
+        raise NotImplementedError
+
     def _stages(self, pixels: Tensor) -> list[Tensor]:
         if not (rule := self.spec.steadying):
             return list(self.trunk(pixels))
@@ -77,8 +94,8 @@ def _remove_excitation(trunk: nn.Module) -> None:
 class PooledNetwork(StagedNetwork):
     """The paper's kind of encoder: one vector a tile."""
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self._stages(pixels)[-1].mean((2, 3), dtype=torch.float32)
+    def _decode(self, stages: list[Tensor]) -> Tensor:
+        return stages[-1].mean((2, 3), dtype=torch.float32)
 
 
 class NucleusNetwork(StagedNetwork):
@@ -93,8 +110,8 @@ class NucleusNetwork(StagedNetwork):
         self.blend = nn.Conv2d(_FINE_WIDTH, _FINE_WIDTH, 3, padding=1)
         self.output = nn.Conv2d(_FINE_WIDTH, MAP_COUNT, 1)
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        finest, *stages = self._stages(pixels)
+    def _decode(self, stages: list[Tensor]) -> Tensor:
+        finest, *stages = stages
         context = self.context(_merged(self.laterals, stages).relu_())
         joined = self.detail(finest) + _enlarged(context, finest)
         maps: Tensor = self.output(self.blend(joined.relu_()).relu_())
@@ -115,8 +132,8 @@ class CellNetwork(StagedNetwork):
         self.laterals = nn.ModuleList(nn.Conv2d(width, _DECODER_WIDTH, 1) for width in widths)
         self.output = nn.Conv2d(_DECODER_WIDTH, 6, 1)
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        maps: Tensor = self.output(_merged(self.laterals, self._stages(pixels)).relu())
+    def _decode(self, stages: list[Tensor]) -> Tensor:
+        maps: Tensor = self.output(_merged(self.laterals, stages).relu())
         return maps
 
     def finish(self, output: Tensor, tissue: Tensor) -> Tensor:

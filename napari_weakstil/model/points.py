@@ -7,7 +7,7 @@ it counts. Every tile then has the same size, on a GPU and in the cache.
 from enum import IntEnum
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from napari_weakstil.model.spec import SQUARES_PER_TILE, TILE_UM
 
@@ -53,6 +53,14 @@ def weight_of(points: Points) -> NDArray[np.float32]:
 
 def unmarked(points: Points) -> Points:
     return ground_of(points) << np.int16(GROUND_SHIFT)
+
+
+def remarked(points: Points, ground: ArrayLike, nucleus: ArrayLike, counts: ArrayLike) -> Points:
+    """With each nucleus in its place. It counts in full or not at all."""
+    parts = np.left_shift(ground, GROUND_SHIFT) | np.left_shift(nucleus, NUCLEUS_SHIFT)
+    weight = np.multiply(counts, FULL_WEIGHT) << WEIGHT_SHIFT
+    marked: Points = (points & (1 << NUCLEUS_SHIFT) - 1 | parts | weight).astype(np.int16)
+    return marked
 
 
 def positions_um(

@@ -1,8 +1,11 @@
 """A slide's score as fields, for JSON, the report and every table."""
 
+from collections import defaultdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
+
+import shapely
 
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.scoring.score import SlideScore
@@ -16,6 +19,7 @@ SCORE_COLUMNS = (
     "without_edge_tiles_percent", "detectil_percent", "stroma_percent", "bed_area_mm2",
     "tiles", "edge_tiles", "unreadable_tiles", "mpp", "mpp_source", "model", "notes",
     "verdict", "reason", "unassessable_percent", "lymphocytes_per_mm2", "bed_source",
+    "corrected", "uncorrected_percent",
 )  # fmt: skip
 """The fields that are the same on any run, which every table has. New ones go last."""
 
@@ -36,6 +40,9 @@ def result_fields(
         "near_cutoff": verdict.is_borderline,
         "too_little_stroma": has_too_little_stroma(score.findings),
         "notes": score.notes(cutoff_percent),
+        "corrected": bool(score.uncorrected),
+        "uncorrected_percent": score.models_own.stil_percent,
+        "corrections": correction_fields(score),
         "tile_mean_percent": score.tile_mean_percent,
         "without_edge_tiles_percent": score.without_edge_tiles_percent,
         "detectil_percent": score.detectil_percent,
@@ -70,11 +77,29 @@ def result_fields(
     }
 
 
+def correction_fields(score: SlideScore) -> list[dict[str, Any]]:
+    """Strokes that say the same are one entry."""
+    alike = defaultdict(list)
+    for each in score.bed.corrections:
+        alike[each.claim, each.stil_percent, each.is_found].append(each.area)
+    bed = score.bed.on_slide(*score.slide.size_px) if alike else None
+    return [
+        {
+            "claim": str(claim),
+            "stil_percent": percent,
+            "found": is_found,
+            "area_mm2": score.tile_map.grid.area_mm2((shapely.union_all(areas) & bed).area),
+        }
+        for (claim, percent, is_found), areas in alike.items()
+    ]
+
+
 def bed_figures(score: SlideScore) -> dict[str, float | str]:
     """What a bed's GeoJSON carries."""
     figures: dict[str, float | str | None] = {
         "stil_percent": score.stil_percent,
         "bed_area_mm2": score.bed_area_mm2,
+        "uncorrected_percent": score.uncorrected.stil_percent if score.uncorrected else None,
         "reason": score.reason,
         "model": score.model.card.name,
     }

@@ -1,16 +1,18 @@
 """The heatmap over an overview of the bed, with its outline, legend and scale bar."""
 
 import io
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from napari_weakstil.bed.formats.qupath import BED_RGB, EXCLUSION_RGB
+from napari_weakstil.bed.formats.qupath import BED_RGB, CORRECTION_RGB, EXCLUSION_RGB
 from napari_weakstil.bed.geometry import Area, polygons_of
 from napari_weakstil.scoring.heatmap import COLORMAP, LEFT_OUT_RGB, LITTLE_STROMA_RGB, heatmap
 from napari_weakstil.scoring.score import SlideScore
@@ -20,7 +22,7 @@ from napari_weakstil.slide.overview import read_scaled
 _OVERVIEW_PX = 1000
 
 
-def heatmap_png(score: SlideScore) -> bytes:
+def heatmap_png(score: SlideScore, numbered_tiles: Sequence[int] = ()) -> bytes:
     """Axes are in mm from the slide's corner. Only the pyramid is read, never the label."""
     grid = score.tile_map.grid
     mm_per_px = np.array([1, grid.aspect]) * grid.mpp / 1000
@@ -42,17 +44,30 @@ def heatmap_png(score: SlideScore) -> bytes:
     width_mm, height_mm = grid.tile_size_px * mm_per_px * (grid.columns, grid.rows)
     overlay = partial(axes.imshow, interpolation="nearest", extent=(0, width_mm, height_mm, 0))
     scale = COLORMAP.with_extremes(under=LITTLE_STROMA_RGB)
-    colors = overlay(heatmap(score.tile_map), scale, vmin=0, vmax=100, alpha=0.6)
+    percents = heatmap(score.tile_map)
+    # Thinner, gray over H&E would look pink.
+    overlay(percents, scale, vmin=0, vmax=100, alpha=np.where(percents < 0, 0.92, 0.6))
+    colors = ScalarMappable(Normalize(0, 100), scale)
     if left_out:
         overlay(left_out.picture(), ListedColormap([LEFT_OUT_RGB]), alpha=0.6)
-        label = f"Left out: {left_out_words(score.findings)}"
-        axes.legend([Patch(color=LEFT_OUT_RGB, alpha=0.6)], [label], loc="lower right", fontsize=8)
+        words = f"Left out: {left_out_words(score.findings)}"
+        axes.legend([Patch(color=LEFT_OUT_RGB, alpha=0.6)], [words], loc="lower right", fontsize=8)
     if not score.bed.whole_tissue:
         _outline(axes, score.bed.included, mm_per_px, BED_RGB)
     _outline(axes, score.bed.excluded, mm_per_px, EXCLUSION_RGB)
+    for each in score.bed.corrections:
+        _outline(axes, each.area, mm_per_px, CORRECTION_RGB)
+    for number, box in enumerate(grid.boxes(np.array(numbered_tiles, np.intp)), 1):
+        _outline(axes, box, mm_per_px, (255, 255, 255))
+        label = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "linewidth": 0.6}
+        x_mm, y_mm = box.bounds[:2] * mm_per_px
+        axes.text(x_mm, y_mm, str(number), bbox=label, ha="center", va="center", size=12)
     axes.set(xlim=view_mm[:2], ylim=view_mm[2:])
-    figure.colorbar(colors, extend="min", label="Tile sTIL% (gray: too little stroma)")
+    figure.colorbar(
+        colors, ax=axes, extend="min", label="Tile sTIL% (gray: too little stroma or tissue)"
+    )
     headline = "Not assessable" if score.reason else f"sTIL {score.stil_percent:.1f}%"
+    headline += ", corrected by the reader" * bool(score.uncorrected)
     axes.set_title(
         f"{score.slide.path.name}\n{headline} · {score.model.card.name} · for research only",
         parse_math=False,

@@ -62,10 +62,13 @@ def write_results(
     if nuclei:
         require_marks(score.model)
     # Plotting takes a while to import, and most runs write no picture.
+    from napari_weakstil.results.examples import example_tiles
     from napari_weakstil.results.figure import heatmap_png
     from napari_weakstil.results.report import write_report
 
-    fields, picture = result_fields(score, cutoff_percent), heatmap_png(score)
+    examples = example_tiles(score, count=4, side_px=384, with_marks=True)
+    numbered = list(dict.fromkeys(each.tile for row in examples.values() for each in row))
+    fields, picture = result_fields(score, cutoff_percent), heatmap_png(score, numbered)
     effects = []
     if score.bed.exclusions:
         effects = Scorer(score.slide, score.model, score.device).exclusion_effects(score)
@@ -80,11 +83,20 @@ def write_results(
             csv.writer(table).writerows([columns, *zip(*columns.values(), strict=True)])
         write_tiles_geojson(score, new / f"{name}.tiles.geojson")
         write_bytes(new / f"{name}.heatmap.png", picture)
-        if bed.exclusions or not bed.whole_tissue:
+        if bed.exclusions or bed.corrections or not bed.whole_tissue:
             write_scored_bed(score, new / scored.name)
         if score.marks and (nuclei or any(path.exists() for path in listed)):
             write_nuclei(score.marks, new / listed[0].name, new / listed[1].name, score.slide)
-        write_report(new / f"{name}.report.html", score, fields, picture, effects, reader or {})
+        write_report(
+            new / f"{name}.report.html",
+            score,
+            fields,
+            picture,
+            examples,
+            numbered,
+            effects,
+            reader or {},
+        )
         fields["exclusions"] = [asdict(effect) for effect in effects]
         write_text(new / f"{name}.score.json", json.dumps(fields, indent=2))
     return Path(folder, f"{name}.report.html")

@@ -10,9 +10,9 @@ import numpy as np
 import simplejpeg
 from PIL import Image
 
+from napari_weakstil.results.examples import ExampleTile
 from napari_weakstil.results.pages import template
-from napari_weakstil.scoring.review import ExclusionEffect, example_tiles
-from napari_weakstil.scoring.score import SlideScore
+from napari_weakstil.scoring.score import ExclusionEffect, SlideScore
 from napari_weakstil.slide.base import Pixels
 from napari_weakstil.storage import write_text
 
@@ -22,6 +22,8 @@ def write_report(
     score: SlideScore,
     fields: dict[str, Any],
     heatmap_png: bytes,
+    examples: dict[str, list[ExampleTile]],
+    numbered: list[int],
     effects: Sequence[ExclusionEffect],
     reader: dict[str, str],
 ) -> None:
@@ -31,7 +33,10 @@ def write_report(
         name=score.slide.path.name,
         card=score.model.card,
         overview=np.asarray(Image.open(io.BytesIO(heatmap_png)).convert("RGB")),
-        examples=example_tiles(score, count=4, side_px=256),
+        examples=examples,
+        numbered=numbered,
+        has_marks=bool(score.marks),
+        weight_is_stroma=score.tile_map.weight_is_stroma,
         effects=effects,
         reader=reader,
         jpeg_url=_jpeg_url,

@@ -19,7 +19,8 @@ from napari_weakstil.slide.opening import open_slide
 from napari_weakstil.storage import cache_folder
 
 # Raise it when a sample's pixels change.
-_SAMPLES_VERSION = 2
+_SAMPLES_VERSION = 3
+_SYNTHETIC = "Synthetic, not real tissue."
 
 
 def load_sample(name: str) -> Sample:
@@ -34,7 +35,7 @@ def load_sample(name: str) -> Sample:
 def _synthetic() -> Sample:
     slide = _slide("synthetic-tumor", lambda: paint(scenes.graded_tumor(), seed=0))
     caption = (
-        f"Synthetic, not real tissue. Lymphocytes rise from {scenes.SPARSE_PER_MM2:,.0f} per mm² "
+        f"{_SYNTHETIC} Lymphocytes rise from {scenes.SPARSE_PER_MM2:,.0f} per mm² "
         f"of stroma on the left to {scenes.DENSE_PER_MM2:,.0f} on the right."
     )
     return Sample(slide, _oval_bed(slide, 0.84), caption)
@@ -43,34 +44,28 @@ def _synthetic() -> Sample:
 def _dilution() -> Sample:
     slide = _slide("synthetic-dilution", lambda: paint(scenes.solid_tumor(), seed=0))
     lesson = Lesson(
-        "Dilution",
-        "sTIL% is a share of the stroma alone. The paper averages all tiles, so solid tumor, "
-        "which scores near zero, drags the mean down. The remedy weighs each square by its stroma.",
+        "sTIL% is a share of the stroma alone. The paper averages all tiles, so solid tumor "
+        "dilutes it. The remedy weighs each square by its stroma.",
         true_percent(load_model(), scenes.INFLAMED_PER_MM2),
     )
-    return Sample(slide, _oval_bed(slide, 0.88), _uniform_caption(scenes.INFLAMED_PER_MM2), lesson)
+    caption = f"{_SYNTHETIC} All stroma has {scenes.INFLAMED_PER_MM2:,.0f} lymphocytes per mm²."
+    return Sample(slide, _oval_bed(slide, 0.88), caption, lesson)
 
 
 def _edge_tiles() -> Sample:
     slide = _slide("synthetic-edge-tiles", lambda: paint(scenes.needle_cores(), seed=0))
     bundled = load_model()
-    paper, remedy = (
-        _folder() / f"teaching-{name}-{bundled.sha256[:12]}.safetensors"
-        for name in ("tilmil", "tilmil-with-glass")
-    )
-    for path in (paper, remedy):
-        if not path.exists():
-            save_model(fit_teaching_model(bundled, with_glass=path == remedy), path)
+    paper = _folder() / f"teaching-tilmil-{bundled.sha256[:12]}.safetensors"
+    if not paper.exists():
+        save_model(fit_teaching_model(bundled), paper)
     lesson = Lesson(
-        "Edge tiles",
-        "Like the paper's, this plain TILMIL head was fitted only on tiles full of tissue. It has "
-        "to guess at a tile that is part glass, and the guess counts as a whole tile. The remedy "
-        "is the same head fitted on edge tiles too, with glass given no weight.",
-        true_percent(bundled, scenes.QUIET_PER_MM2),
+        "Like the paper's, this head was fitted only on tiles full of tissue, so it guesses "
+        "at glass: high with this seed, low with others. Zoom in: its hot tiles hold no "
+        "lymphocytes. The remedy counts nuclei.",
+        0,
         paper,
-        remedy,
     )
-    return Sample(slide, _oval_bed(slide, 0.98), _uniform_caption(scenes.QUIET_PER_MM2), lesson)
+    return Sample(slide, _oval_bed(slide, 0.98), f"{_SYNTHETIC} It has no lymphocytes.", lesson)
 
 
 def _real_tissue() -> Sample:
@@ -80,10 +75,6 @@ def _real_tissue() -> Sample:
         "The bundled model was trained on them, so this is no test of it."
     )
     return Sample(slide, _oval_bed(slide, 0.7), caption)
-
-
-def _uniform_caption(per_mm2: float) -> str:
-    return f"Synthetic, not real tissue. All stroma has {per_mm2:,.0f} lymphocytes per mm²."
 
 
 def _folder() -> Path:

@@ -11,12 +11,10 @@ from napari_weakstil.slide.base import Slide
 class Lesson:
     """One of the paper's failure modes, on a slide whose answer is known."""
 
-    title: str
     explanation: str
     answer_percent: float
     paper_model: Path | None = None
     """The model for the paper's method, where that is not the one in use."""
-    remedy_model: Path | None = None
 
 
 @dataclass(frozen=True)

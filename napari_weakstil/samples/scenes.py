@@ -11,8 +11,7 @@ TILE_SCENE_PX = round(TILE_UM / SCENE_MPP)
 WIDTH_UM, HEIGHT_UM = 10 * TILE_UM, 8 * TILE_UM
 
 SPARSE_PER_MM2, DENSE_PER_MM2 = 200.0, 7000.0
-INFLAMED_PER_MM2 = 5000.0
-QUIET_PER_MM2 = 600.0
+INFLAMED_PER_MM2 = 3500.0
 
 _SHAPE = round(HEIGHT_UM / SCENE_MPP), round(WIDTH_UM / SCENE_MPP)
 
@@ -29,17 +28,17 @@ def graded_tumor() -> Scene:
 def solid_tumor() -> Scene:
     """Sheets of tumor, and little stroma that is all equally inflamed."""
     tissue = _radius(seed=3) < 0.96
-    sheets = _blobs(_SHAPE, size_um=230, seed=4) > -0.55
+    sheets = _blobs(_SHAPE, size_um=330, seed=4) > -0.72
     return Scene(tissue, sheets & tissue, np.full(_SHAPE, INFLAMED_PER_MM2))
 
 
 def needle_cores() -> Scene:
-    """Strips of quiet tumor so narrow that most tiles are part glass."""
+    """Strips of tumor with no lymphocytes, so narrow that most tiles are part glass."""
     y_um, x_um = np.indices(_SHAPE) * SCENE_MPP
     across_um = (y_um + 0.1 * x_um + 18 * _blobs(_SHAPE, size_um=120, seed=5)) % 700
     tissue = (np.abs(across_um - 420) < 190) & (_radius(seed=6) < 1.05)
     nests = _blobs(_SHAPE, size_um=40, seed=7) > 0.6
-    return Scene(tissue, nests & tissue, np.full(_SHAPE, QUIET_PER_MM2))
+    return Scene(tissue, nests & tissue, np.zeros(_SHAPE))
 
 
 def training_bags(densities_per_mm2: NDArray[np.float64], tiles_per_bag: int) -> Scene:

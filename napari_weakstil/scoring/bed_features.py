@@ -31,10 +31,13 @@ def bed_features(
     device: torch.device,
     on_progress: OnProgress,
 ) -> BedFeatures:
-    """A bed that would get no score raises, so that no head learns from it."""
+    """A bed that would get no score raises, so that no head learns from it.
+
+    Corrections are left out, or they would pass for the model's own in its figures.
+    """
     survey = Survey(slide, encoder, device)
     selection = survey.select(bed)
-    found = survey.tissue(bed, selection, survey.fill(selection, on_progress))
+    found = survey.tissue(bed.uncorrected, selection, survey.fill(selection, on_progress))
     if reason := why_not_assessable(found.findings):
         raise SlideError(f"{slide.path.name} is not assessable. {reason}")
     side, _, width = found.values.shape[1:]

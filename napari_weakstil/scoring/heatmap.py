@@ -12,7 +12,7 @@ from napari_weakstil.scoring.tile_map import MIN_SHOWN_STROMA_SHARE, TileMap
 COLORMAP = ListedColormap(colormaps["viridis"](np.linspace(0.25, 1, 256)))
 """Viridis, which is safe for color-blind readers, without the purple end that looks like H&E."""
 LITTLE_STROMA = -1.0
-"""Stands for a score that rests on too little stroma to be shown as a color."""
+"""Stands for a score that rests on too little stroma or tissue to be shown as a color."""
 LITTLE_STROMA_RGB = (0.62, 0.62, 0.62)
 LEFT_OUT_RGB = (0.9, 0.25, 0.05)
 
@@ -30,24 +30,28 @@ class HeatmapKind(StrEnum):
 def heatmap(
     tile_map: TileMap, kind: HeatmapKind = HeatmapKind.TILES, as_in_paper: bool = False
 ) -> NDArray[np.float32]:
+    """A picture of the whole slide."""
+    return tile_map.grid.paint(tile_map.tiles, square_percents(tile_map, kind, as_in_paper))
+
+
+def square_percents(
+    tile_map: TileMap, kind: HeatmapKind, as_in_paper: bool, rows: slice = slice(None)
+) -> NDArray[np.float32]:
     """Percentages on the squares that count, and NaN on glass and outside the bed.
 
     `as_in_paper` colors whole tiles, however little tissue or stroma they have. A model that
     does not measure stroma has no map of it.
     """
     percent: NDArray[np.floating]
-    stroma_share: NDArray[np.floating]
+    has_score: NDArray[np.bool_] | bool = True
     if kind is HeatmapKind.TILES:
-        percent = tile_map.tile_percent[:, None, None]
-        stroma_share = (tile_map.tile_weight / tile_map.tile_tissue)[:, None, None]
+        percent = tile_map.tile_percent[rows, None, None]
+        has_score = tile_map.is_telling[rows, None, None]
+    elif kind is HeatmapKind.SQUARES:
+        percent = 100 * tile_map.score[rows]
+        has_score = not tile_map.weight_is_stroma or tile_map.weight[rows] >= MIN_SHOWN_STROMA_SHARE
     else:
-        percent = 100 * (tile_map.score if kind is HeatmapKind.SQUARES else tile_map.weight)
-        stroma_share = tile_map.weight
-    percent = np.maximum(percent, _LOWEST_PERCENT)
-    if not tile_map.weight_is_stroma and kind is HeatmapKind.STROMA:
-        percent = np.full_like(percent, np.nan)
-    elif tile_map.weight_is_stroma and not as_in_paper and kind is not HeatmapKind.STROMA:
-        percent = np.where(stroma_share < MIN_SHOWN_STROMA_SHARE, LITTLE_STROMA, percent)
+        percent = tile_map.weight[rows] * (100 if tile_map.weight_is_stroma else np.nan)
+    percent = np.where(has_score | as_in_paper, np.maximum(percent, _LOWEST_PERCENT), LITTLE_STROMA)
     min_share = 0 if as_in_paper and kind is HeatmapKind.TILES else _MIN_SHOWN_SHARE
-    shown = np.where(tile_map.counted >= min_share, percent, np.nan)
-    return tile_map.grid.paint(tile_map.tiles, shown.astype(np.float32))
+    return np.where(tile_map.counted[rows] >= min_share, percent, np.nan).astype(np.float32)

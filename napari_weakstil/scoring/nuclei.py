@@ -1,6 +1,6 @@
 """The marked nuclei inside a bed. Each is in or out by its own position."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 
@@ -8,12 +8,14 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from napari_weakstil.bed.correction import Correction
 from napari_weakstil.bed.coverage import covered_share_at
 from napari_weakstil.bed.geometry import Area
 from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.model import points
 from napari_weakstil.model.points import POINTS_PER_SQUARE, POINTS_PER_TILE, Ground, Points
 from napari_weakstil.model.spec import TILE_UM
+from napari_weakstil.scoring.corrections import corrected_points
 
 _TILES_AT_ONCE = 256
 
@@ -28,9 +30,14 @@ class Nuclei:
     """x and y at level 0, from the slide's corner."""
     classes: NDArray[np.int16]
     """Values of `Nucleus`."""
-    in_stroma: NDArray[np.bool_]
+    grounds: NDArray[np.int16]
+    """Values of `Ground`."""
     weights: NDArray[np.float32]
     """How much each counts in the score: see `weight_of`."""
+
+    @property
+    def in_stroma(self) -> NDArray[np.bool_]:
+        return np.equal(self.grounds, Ground.STROMA)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +48,14 @@ class Marks:
     area: Area
     """The bed, in tiles from the slide's corner."""
     grid: TileGrid
+    corrections: Sequence[Correction] = ()
+    """In tiles too."""
+
+    def points_in_bed(self) -> Points:
+        """One row for each of `tiles`, with nothing beyond the bed's line."""
+        places = self._places_of(self.tiles)
+        is_inside = covered_share_at(self.area, 1 / POINTS_PER_TILE, *places) >= 0.5
+        return self._points(self.tiles) * is_inside
 
     def batches(self) -> Iterator[Nuclei]:
         """In parts, since a bed may hold millions."""
@@ -48,7 +63,7 @@ class Marks:
         area = copy(self.area)
         for start in range(0, len(self.tiles), _TILES_AT_ONCE):
             tiles = self.tiles[start : start + _TILES_AT_ONCE]
-            found = self.all_points[tiles]
+            found = self._points(tiles)
             index, rows, columns = np.nonzero(points.nucleus_of(found))
             found = found[index, rows, columns]
             places = _places(found, *_on_slide(tiles[index], rows, columns, self.grid))
@@ -56,19 +71,33 @@ class Marks:
             yield Nuclei(
                 places[inside] * self.grid.tile_size_px,
                 points.nucleus_of(found[inside]),
-                points.ground_of(found[inside]) == Ground.STROMA,
+                points.ground_of(found[inside]),
                 points.weight_of(found[inside]),
             )
 
+    def _points(self, tiles: Tiles) -> Points:
+        found = self.all_points[tiles]
+        return (
+            corrected_points(found, *self._places_of(tiles), self.corrections)
+            if self.corrections
+            else found
+        )
+
+    def _places_of(self, tiles: Tiles) -> tuple[_Indices, _Indices]:
+        rows, columns = np.indices((POINTS_PER_TILE,) * 2)
+        return _on_slide(tiles[:, None, None], rows, columns, self.grid)
+
 
 def cut_tallies(
-    all_points: Points, tiles: Tiles, rows: _Indices, columns: _Indices, area: Area, grid: TileGrid
+    marks: Marks, tiles: Tiles, rows: _Indices, columns: _Indices
 ) -> NDArray[np.float32]:
-    """Measure only what lies inside `area`, in the squares at these places in these tiles."""
-    found = points.by_square(all_points)[tiles, rows, columns]
+    """Measure only what lies inside the bed, in the squares at these places in these tiles."""
+    area, grid = marks.area, marks.grid
+    found = points.by_square(marks.all_points)[tiles, rows, columns]
     within = np.indices((POINTS_PER_SQUARE,) * 2)[:, None]
     rows, columns = np.stack([rows, columns])[..., None, None] * POINTS_PER_SQUARE + within
     rows, columns = _on_slide(tiles[:, None, None], rows, columns, grid)
+    found = corrected_points(found, rows, columns, marks.corrections)
     marked = np.nonzero(points.nucleus_of(found))
     inside = shapely.contains_xy(area, _places(found[marked], rows[marked], columns[marked]))
     found[marked] = np.where(inside, found[marked], points.unmarked(found[marked]))

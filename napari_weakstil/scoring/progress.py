@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 
 from napari_weakstil.scoring.findings import Findings
 from napari_weakstil.scoring.formula import stil_share
+from napari_weakstil.scoring.nuclei import Marks
 from napari_weakstil.scoring.tile_map import TileMap
 
 _MIN_SAMPLES = 12
@@ -34,6 +35,7 @@ class Progress:
     """Also None while the tiles so far would not be assessable."""
     tile_map: TileMap | None = None
     findings: Findings | None = None
+    marks: Marks | None = None
 
 
 def estimate_score(

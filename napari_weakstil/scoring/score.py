@@ -24,6 +24,15 @@ _MPP_TOLERANCE = 0.03
 _MIN_NOTED_LEFT_OUT_SHARE = 0.02
 
 
+@dataclass(frozen=True)
+class ExclusionEffect:
+    name: str
+    area_mm2: float
+    """Of the part that no other exclusion takes from the bed."""
+    points: float | None
+    """The score with this exclusion less the score without it, if there are both."""
+
+
 @dataclass(frozen=True, eq=False)
 class SlideScore:
     """If the bed is not assessable, every figure that could pass for its score is None."""
@@ -42,6 +51,12 @@ class SlideScore:
     embedded_tiles: int
     """Tiles that this run did not find in the cache."""
     sources: Sources = field(default_factory=Sources)
+    uncorrected: "SlideScore | None" = None
+    """None unless the reader has corrected it."""
+
+    @property
+    def models_own(self) -> "SlideScore":
+        return self.uncorrected or self
 
     @cached_property
     def reason(self) -> str | None:
@@ -107,6 +122,10 @@ class SlideScore:
     def notes(self, cutoff_percent: float = DEFAULT_CUTOFF_PERCENT) -> list[str]:
         """Sentences that belong beside the verdict, wherever it is shown."""
         notes = [self.reason] if self.reason else self._score_notes(cutoff_percent)
+        if self.uncorrected:
+            own = self.uncorrected.stil_percent
+            words = "no score" if own is None else f"{own:.1f}%"
+            notes.insert(0, f"Corrected by the reader. The model alone gives {words}.")
         size_words = verdict.wrong_size_words(self.findings)
         if self.findings.size_ratio != 1 and size_words not in notes:
             notes.append(size_words)

@@ -9,17 +9,20 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from napari_weakstil.bed.correction import Correction
 from napari_weakstil.bed.editing import without_exclusion
+from napari_weakstil.bed.geometry import Area
 from napari_weakstil.bed.tumor_bed import TumorBed
-from napari_weakstil.errors import ModelError
+from napari_weakstil.errors import BedError, ModelError
 from napari_weakstil.features.grid import Tiles
 from napari_weakstil.features.selection import Selection
 from napari_weakstil.model.devices import choose_device
 from napari_weakstil.model.file import Model
 from napari_weakstil.model.spec import SQUARES_PER_TILE
+from napari_weakstil.scoring.corrections import corrected_scores
 from napari_weakstil.scoring.progress import Progress, estimate_score
-from napari_weakstil.scoring.review import ExclusionEffect
-from napari_weakstil.scoring.score import SlideScore
+from napari_weakstil.scoring.score import ExclusionEffect, SlideScore
+from napari_weakstil.scoring.similar import similar_regions
 from napari_weakstil.scoring.square_table import BedTiles
 from napari_weakstil.scoring.survey import EmbedSummary, Survey
 from napari_weakstil.scoring.tile_map import TileMap
@@ -49,18 +52,31 @@ class Scorer:
         `checkpoint` is called often, and `on_progress` a few times a second.
         """
         selection = self._survey.select(bed, checkpoint)
-        filled = self._fill(selection, on_progress, checkpoint)
+        filled = self._fill(bed, selection, on_progress, checkpoint)
+        own = self._measured(bed.uncorrected, selection, filled)
+        if own.stil_percent is None and not own.reason:
+            raise ModelError(f"{self._model.card.name} gives no tile a weight. Fit it again.")
+        if not bed.corrections:
+            return own
+        score = replace(self._measured(bed, selection, filled), uncorrected=own)
+        if score.stil_percent is None and not score.reason:
+            raise BedError("The corrections leave no stroma in the bed. Erase some of them.")
+        return score
+
+    def similar(self, score: SlideScore, like: Correction, reach: float) -> tuple[Area, ...]:
+        tile_map = score.models_own.tile_map
+        looks = self._survey.table.looks(tile_map.tiles)
+        return similar_regions(tile_map, looks, score.bed.corrections, like, reach)
+
+    def _measured(self, bed: TumorBed, selection: Selection, filled: EmbedSummary) -> SlideScore:
         found = self._survey.tissue(bed, selection, filled)
         tile_map, findings = tile_map_of(found, self._model), found.findings
         drawn_mm2 = findings.grid.squares_mm2(selection.bed_share.sum(dtype=float))
-        score = SlideScore(
+        return SlideScore(
             self._slide, bed, self._model, str(self._survey.device), tile_map, findings,
             found.marks, findings.tissue_mm2 if bed.whole_tissue else drawn_mm2,
             filled.unreadable_tiles, filled.embedded_tiles,
         )  # fmt: skip
-        if score.stil_percent is None and not score.reason:
-            raise ModelError(f"{self._model.card.name} gives no tile a weight. Fit it again.")
-        return score
 
     def exclusion_effects(
         self, score: SlideScore, checkpoint: Callable[[], object] = lambda: None
@@ -79,6 +95,7 @@ class Scorer:
 
     def _fill(
         self,
+        bed: TumorBed,
         selection: Selection,
         on_progress: Callable[[Progress], object] | None,
         checkpoint: Callable[[], object],
@@ -95,14 +112,18 @@ class Scorer:
 
         def report(progress: Progress) -> float:
             if on_progress:
-                if found := table.in_bed(selection, is_finished=False):
+                if found := table.in_bed(selection, bed.corrections, is_finished=False):
                     tile_map, estimate = tile_map_of(found, self._model), None
                     if tile_map and not why_not_assessable(found.findings):
                         drawn = draw_of_tile[tile_map.tiles]
                         share = progress.done_tiles / progress.total_tiles
                         estimate = estimate_score(tile_map, drawn, draws, share)
                     progress = replace(
-                        progress, estimate=estimate, tile_map=tile_map, findings=found.findings
+                        progress,
+                        estimate=estimate,
+                        tile_map=tile_map,
+                        findings=found.findings,
+                        marks=found.marks,
                     )
                 on_progress(progress)
             return time.monotonic()
@@ -142,7 +163,8 @@ def tile_map_of(found: BedTiles, model: Model) -> TileMap:
     """`found` holds the values of `apply_head`."""
     side = SQUARES_PER_TILE // found.values.shape[1]
     score, weight = (found.values[..., i].repeat(side, 1).repeat(side, 2) for i in (0, 1))
-    return TileMap(
+    tile_map = TileMap(
         found.findings.grid, found.tiles, found.counted, weight, score, found.glass_share,
         model.weighs_by_stroma, found.tumor_cells,
     )  # fmt: skip
+    return corrected_scores(tile_map, found.corrections, bool(found.marks))

@@ -1,16 +1,18 @@
 """All that is known of every tile seen so far, from which any bed is measured at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_weakstil.bed.correction import Correction
 from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.features.selection import Selection
 from napari_weakstil.model.embedding import Embedding, Flaw
 from napari_weakstil.model.spec import SQUARES_PER_TILE, EncoderSpec
 from napari_weakstil.model.square_features import Tally, square_features
+from napari_weakstil.scoring.corrections import in_tiles, painted_shares
 from napari_weakstil.scoring.findings import Findings, LeftOut, size_ratio
 from napari_weakstil.scoring.nuclei import Marks, cut_tallies
 from napari_weakstil.scoring.tile_map import Squares
@@ -31,6 +33,8 @@ class BedTiles:
     tumor_cells: Squares | None
     marks: Marks | None
     findings: Findings
+    corrections: Sequence[Correction] = ()
+    """In tiles. With marks, all but a reader's own score are already applied."""
 
 
 class SquareTable:
@@ -56,7 +60,13 @@ class SquareTable:
             stored[tiles[has_tissue]] = added
         self.is_known[tiles], self._has_tissue[tiles] = True, has_tissue
 
-    def in_bed(self, whole: Selection, is_finished: bool = True) -> BedTiles | None:
+    def looks(self, tiles: Tiles) -> NDArray[np.float16]:
+        assert self._stored
+        return self._stored.looks[tiles]
+
+    def in_bed(
+        self, whole: Selection, corrections: Sequence[Correction] = (), is_finished: bool = True
+    ) -> BedTiles | None:
         """None if no tile is known. Once a run has finished, those that are not are damaged."""
         if not (stored := self._stored):
             return None
@@ -72,9 +82,14 @@ class SquareTable:
 
         counted_share = selection.counted_share * (flaws == Flaw.NONE)
         counted, tallies = tissue * counted_share, stored.tallies[tiles] * counted_share[..., None]
+        marks, corrections = None, in_tiles(corrections, grid)
         if spec.kind == "nuclei":
-            cut = index, rows, columns = np.nonzero((counted_share > 0) & (counted_share < 1))
-            tallies[cut] = cut_tallies(stored.points, tiles[index], rows, columns, whole.area, grid)
+            marks = Marks(stored.points, tiles, whole.area, grid, corrections)
+            is_cut = counted_share < 1
+            for _, near, share in painted_shares(corrections, tiles, grid):
+                is_cut[near] |= share > 0
+            cut = index, rows, columns = np.nonzero(is_cut & (counted_share > 0))
+            tallies[cut] = cut_tallies(marks, tiles[index], rows, columns)
             in_bed[cut] = counted[cut] = tallies[cut][:, Tally.TISSUE]
             values[cut] = self._values_of(square_features(tallies[cut], spec.counting))
 
@@ -105,6 +120,7 @@ class SquareTable:
             values[kept],
             1 - tissue.sum((1, 2))[kept] / SQUARES_PER_TILE**2,
             tallies[..., Tally.TUMOR_CELLS] if spec.counts_nuclei else None,
-            Marks(stored.points, tiles[kept], whole.area, grid) if spec.kind == "nuclei" else None,
+            marks and replace(marks, tiles=tiles[kept]),
             findings,
+            corrections,
         )

@@ -67,7 +67,7 @@ class Survey:
 
     def tissue(self, bed: TumorBed, selection: Selection, filled: EmbedSummary) -> BedTiles:
         """Raise where the fault is the file's or the bed's, and no verdict on the tissue."""
-        name, found = self.slide.path.name, self.table.in_bed(selection)
+        name, found = self.slide.path.name, self.table.in_bed(selection, bed.corrections)
         tissue_tiles = len(np.union1d(found.tiles, found.findings.left_out.tiles)) if found else 0
         if filled.unreadable_tiles > tissue_tiles / 2:
             raise SlideError(f"Most of the bed on {name} is damaged. Copy or scan the slide again.")

@@ -17,6 +17,8 @@ EDGE_GLASS_SHARE = 0.25
 MIN_SHOWN_STROMA_SHARE = 0.1
 """A tile or square with less is not shown with a score."""
 
+_MIN_TELLING_TISSUE_SHARE = 0.2
+
 
 @dataclass(frozen=True, eq=False)
 class TileMap:
@@ -61,6 +63,19 @@ class TileMap:
     @property
     def is_edge(self) -> NDArray[np.bool_]:
         return self.glass_share > EDGE_GLASS_SHARE
+
+    @cached_property
+    def is_solid(self) -> NDArray[np.bool_]:
+        """Its tissue has too little stroma for a score, as far as the model knows."""
+        return (
+            self.tile_weight < MIN_SHOWN_STROMA_SHARE * self.tile_tissue
+        ) & self.weight_is_stroma
+
+    @cached_property
+    def is_telling(self) -> NDArray[np.bool_]:
+        """Neither solid nor a sliver, whose score is extreme and rests on next to nothing."""
+        enough = min(_MIN_TELLING_TISSUE_SHARE, self.tile_tissue.max(initial=0) / 2)
+        return (self.tile_tissue >= enough) & ~self.is_solid & (self.tile_weight > 0)
 
     def stil_percent(self, keep: NDArray[np.bool_] | slice = slice(None)) -> float | None:
         """Over the tiles in `keep`; None if they have no weight."""

@@ -58,7 +58,8 @@ def _display_levels(slide: Slide) -> list[Level]:
         while stored.downsample / levels[-1].downsample > _MAX_LEVEL_STEP:
             levels.append(_halved(levels[-1]))
         levels.append(stored)
-    while max(levels[-1].width_px, levels[-1].height_px) > _COARSEST_SIDE_PX:
+    # At least two, so that napari can show any slide in the layer of any other.
+    while len(levels) < 2 or max(levels[-1].width_px, levels[-1].height_px) > _COARSEST_SIDE_PX:
         levels.append(_halved(levels[-1]))
     return levels
 

@@ -1,4 +1,4 @@
-"""Which bed and pixel size belong to a slide. The window, commands and Python all ask here."""
+"""A slide's bed, corrections and pixel size. The window, commands and Python all ask here."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -98,6 +98,9 @@ def open_case(entry: Entry, given: Given | None = None, slide: Slide | None = No
             bed, sources = _from_outline(_paired_outline(entry, slide), choices)
     except BedError as error:
         return Case(entry, slide, TumorBed(), Sources("", pixel_size=mpp_source), work, error)
+    if not study.may_edit_beds and given.bed is None and not given.only_outlines:
+        # The bed is the lead's, but corrections are part of each reader's own reading.
+        bed = replace(bed, corrections=work.bed.corrections if work.bed else ())
     problem = None
     if not bed.is_defined:
         problem = NoBedError(f"{entry.path.name} has no tumor bed. Draw or import one.")

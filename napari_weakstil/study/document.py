@@ -80,7 +80,8 @@ class Document:
         if not (case := self.case):
             return Sources("sample", pixel_size="the file")
         saved = saved_work_words(case.entry.study)
-        sources = case.sources if self.bed is case.bed else Sources(saved, self.work.origin)
+        is_as_opened = self.bed is case.bed or not case.entry.study.may_edit_beds
+        sources = case.sources if is_as_opened else Sources(saved, self.work.origin)
         return replace(
             sources, pixel_size=saved if self.work.given_mpp else case.sources.pixel_size
         )
@@ -96,7 +97,9 @@ class Document:
         if (case := self.case) and history.current is case.bed:
             work = replace(work, bed=case.work.bed, origin=case.work.origin)
         elif case and self.bed is case.bed and not case.work.bed:
-            work = replace(work, origin=case.sources.origin, imported_bed=case.bed.sha256)
+            work = replace(
+                work, origin=case.sources.origin, imported_bed=case.bed.uncorrected.sha256
+            )
         return replace(self, history=history, work=work)
 
     def with_bed(self, bed: TumorBed) -> "Document":
@@ -113,16 +116,20 @@ class Document:
     def with_imported(
         self, bed: TumorBed, outline: Outline | None = None
     ) -> tuple["Document", Path | None]:
-        """Replace the whole bed. If that held the reader's own work, its copy is returned too."""
+        """Replace all but the corrections. Of the reader's own work, a copy is returned too."""
         own, copy = self.work.bed, None
-        is_at_risk = own and own.sha256 not in (self.work.imported_bed, bed.sha256)
+        bed = replace(bed, corrections=bed.corrections or self.bed.corrections)
+        is_at_risk = own and own.uncorrected.sha256 != self.work.imported_bed and own != bed
         if own and is_at_risk and self.file and not self.why_locked:
             copy = self.file.keep_replaced(own)
         edited = self.with_bed(bed)
-        files = {*self.work.imported_files, *([outline.path.absolute()] if outline else [])}
+        files = {
+            *self.work.imported_files,
+            *([outline.path.absolute()] if outline and outline.origin else []),
+        }
         work = replace(
             edited.work,
-            imported_bed=bed.sha256,
+            imported_bed=bed.uncorrected.sha256,
             imported_files=tuple(sorted(files)),
             origin=outline.origin if outline else None,
         )

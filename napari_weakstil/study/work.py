@@ -18,6 +18,7 @@ import platformdirs
 import shapely
 from pydantic import BaseModel, ValidationError
 
+from napari_weakstil.bed.correction import Claim, Correction
 from napari_weakstil.bed.formats.qupath import write_bed
 from napari_weakstil.bed.outline import Origin
 from napari_weakstil.bed.tumor_bed import Exclusion, TumorBed
@@ -107,10 +108,18 @@ class _StoredExclusion(BaseModel):
     area: _HexWkb
 
 
+class _StoredCorrection(BaseModel):
+    area: _HexWkb
+    claim: Claim
+    stil_percent: float | None
+    is_found: bool
+
+
 class _StoredBed(BaseModel):
     whole_tissue: bool
     regions: list[_HexWkb]
     exclusions: list[_StoredExclusion]
+    corrections: list[_StoredCorrection] = []
 
 
 class _StoredWork(WorkSummary):
@@ -183,6 +192,10 @@ class WorkFile:
                         Exclusion(shapely.from_wkb(e.area), e.name) for e in stored.bed.exclusions
                     ),
                     stored.bed.whole_tissue,
+                    tuple(
+                        Correction(shapely.from_wkb(c.area), c.claim, c.stil_percent, c.is_found)
+                        for c in stored.bed.corrections
+                    ),
                 )
             )
         return Work(
@@ -198,16 +211,20 @@ class WorkFile:
                 _StoredExclusion(name=each.name, area=each.area.wkb.hex())
                 for each in work.bed.exclusions
             ],
+            corrections=[
+                _StoredCorrection(**vars(each) | {"area": each.area.wkb.hex()})
+                for each in work.bed.corrections
+            ],
         )
         about = {"format_version": WORK_FORMAT_VERSION, "slide": str(self._slide.path), "bed": bed}
         write_text(self.path, _StoredWork.model_validate(vars(work) | about).model_dump_json())
 
     def keep_replaced(self, bed: TumorBed) -> Path | None:
         """Undo ends with the window, so a bed that is replaced whole is also kept as a file."""
-        if not bed.regions and not bed.exclusions:
+        if not (bed.regions or bed.exclusions or bed.corrections):
             return None
         path = self.path.with_suffix(f".replaced-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.geojson")
-        write_bed(TumorBed(bed.regions, bed.exclusions, not bed.regions), path, self._slide)
+        write_bed(replace(bed, whole_tissue=not bed.regions), path, self._slide)
         return path
 
     def _read(self, path: Path) -> _StoredWork | None:
@@ -254,5 +271,5 @@ class WorkFile:
 
 def _upgraded(fields: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had an empty bed where there was none."""
-    bed = {name: fields[name] for name in _StoredBed.model_fields}
+    bed = {name: fields[name] for name in ("whole_tissue", "regions", "exclusions")}
     return fields | {"bed": bed if any(bed.values()) else None}

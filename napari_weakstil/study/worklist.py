@@ -45,7 +45,7 @@ def model_fingerprint(name: str) -> str:
 
 def with_shown_score(work: Work, score: SlideScore, model: str) -> Work:
     """Once the model has been seen, no later reading of the slide is blind."""
-    shown = ShownScore(score.stil_percent, model, score.bed.sha256, score.slide.mpp)
+    shown = ShownScore(score.models_own.stil_percent, model, score.bed.sha256, score.slide.mpp)
     return replace(work, shown_score=shown, reading=replace(work.reading, model_seen=True))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -21,8 +22,9 @@ from napari_weakstil.study.entries import entry_in, slide_entry
 from napari_weakstil.study.reading import Blinding, Reading, parse_percent
 from napari_weakstil.study.study import STUDY_FILE
 from napari_weakstil.viewer.runs import Runs
-from napari_weakstil.viewer.state import Changes, Doorstep, Role, Settings, State, View
+from napari_weakstil.viewer.state import Changes, Doorstep, Settings, State, View
 from napari_weakstil.viewer.store import Store, with_document
+from napari_weakstil.viewer.tools import Pen, Role, Tool
 from napari_weakstil.viewer.worker import Post, Task, Worker
 
 
@@ -86,7 +88,11 @@ class Controller(Store):
             pyramid = pyramid or lazy_pyramid(sample.slide)
             self._replace_state(
                 replace(
-                    self.state.without_slide(), document=document, pyramid=pyramid, sample=sample
+                    self.state.without_slide(),
+                    document=document,
+                    pyramid=pyramid,
+                    sample=sample,
+                    paper_method=bool(sample.lesson),
                 )
             )
 
@@ -154,7 +160,8 @@ class Controller(Store):
         if start.classes and (undecided := self.state.undecided_outline):
             self.use_outline(undecided, start.classes)
         if start.outline:
-            self._read(start.outline, lambda outline: self._start_from(outline, start.classes))
+            read = partial(read_outline, start.outline, document.slide)
+            self._read(start.outline, read, partial(self._start_from, classes=start.classes))
         return None
 
     def _replace_state(self, state: State) -> None:
@@ -180,7 +187,10 @@ class Controller(Store):
     def import_bed(self, path: Path) -> None:
         if not self.state.document or self.state.opening:
             return self.fail(f"Open the slide that {path.name} was drawn on first.")
-        return self._read(path, self.use_outline)
+        return self.import_from(path, partial(read_outline, path, self.state.document.slide))
+
+    def import_from(self, name: Path, read: Callable[[], Outline]) -> None:
+        self._read(name, read, self.use_outline)
 
     def use_outline(self, outline: Outline, classes: Sequence[str] = ()) -> None:
         """A choice of classes holds for the folder's other outlines too."""
@@ -200,15 +210,11 @@ class Controller(Store):
         if (document := self.state.document) and (regions := self.state.shown_suggestion):
             self._import(TumorBed(regions, document.bed.exclusions), None, suggestion=())
 
-    def _read(self, path: Path, then: Callable[[Outline], object]) -> None:
-        if document := self.state.document:
-
-            def load(task: Task) -> None:
-                outline = read_outline(path, document.slide)
-                task.deliver(lambda: then(outline))
-
-            self._files.submit(load, self.fail_opening)
-            self.update(opening=path)
+    def _read(
+        self, name: Path, read: Callable[[], Outline], then: Callable[[Outline], object]
+    ) -> None:
+        self._files.submit(lambda task: task.deliver(partial(then, read())), self.fail_opening)
+        self.update(opening=name)
 
     def _start_from(self, outline: Outline, classes: Sequence[str]) -> None:
         """The outline that the present bed was made from does not undo its corrections."""
@@ -224,7 +230,9 @@ class Controller(Store):
         self.edit_bed(replace(document.bed, whole_tissue=False))
         corrected = "This is the corrected bed. To start again from the file, import it."
         return self.update(
-            opening=None, message=corrected if bed != document.bed else "", message_is_error=False
+            opening=None,
+            message=corrected if bed != document.bed.uncorrected else "",
+            message_is_error=False,
         )
 
     def _import(self, bed: TumorBed, outline: Outline | None, **changes: Unpack[Changes]) -> None:
@@ -242,14 +250,16 @@ class Controller(Store):
         return None
 
     def _edit(self, document: Document) -> None:
-        if document.why_bed_is_locked:
-            self.fail(document.why_bed_is_locked)
+        present = self.state.document
+        only_corrects = present and present.bed.uncorrected == document.bed.uncorrected
+        if why := document.why_locked if only_corrects else document.why_bed_is_locked:
+            self.fail(why)
         else:
             self._rescore(document)
 
     def _rescore(self, document: Document, **changes: Unpack[Changes]) -> None:
         changes["run"] = self.runs.fresh_run(replace(self.state, document=document))
-        changes["exclusion_effects"], changes["message"] = None, ""
+        changes["exclusion_effects"], changes["proposal"], changes["message"] = None, None, ""
         self.commit(document, **changes)
 
     # The reading
@@ -297,14 +307,23 @@ class Controller(Store):
     def look(self, change: Callable[[View], View]) -> None:
         self.update(view=change(self.state.view))
 
-    def use_tool(self, tool: str) -> None:
-        self.look(lambda view: replace(view, tool=tool))
+    def change_pen(self, change: Callable[[Pen], Pen]) -> None:
+        self.look(lambda view: replace(view, pen=change(view.pen), is_on_users_layer=False))
+
+    def use_tool(self, tool: Tool) -> None:
+        """Where the bed is someone else's, drawing can only be correcting."""
+        is_locked = tool.draws and self.state.document and self.state.document.why_bed_is_locked
+        self.change_pen(
+            lambda pen: replace(pen, tool=tool, role=Role.CORRECT if is_locked else pen.role)
+        )
 
     def use_role(self, role: Role) -> None:
-        """A role is of no use without a drawing tool."""
-        view = self.state.view
-        tool = view.tool if view.tool.startswith("add_") else "add_polygon_lasso"
-        self.update(view=replace(view, role=role, tool=tool))
+        """A role is of no use without a drawing tool, and corrections are painted."""
+        pen = self.state.view.pen
+        tool = pen.tool if pen.tool.draws and pen.tool is not Tool.ERASER else Tool.LASSO
+        if role is Role.CORRECT and (pen.role is not role or tool is not pen.tool):
+            tool = Tool.BRUSH
+        self.change_pen(lambda pen: replace(pen, role=role, tool=tool))
 
     def _switch(self, **changes: Unpack[Changes]) -> None:
         old, new = self.state, replace(self.state, **changes)
@@ -314,7 +333,7 @@ class Controller(Store):
         ]
         if causes[0] != causes[1]:
             changes["run"], changes["exclusion_effects"] = self.runs.fresh_run(new), None
-            changes["message"] = changes["model_fingerprint"] = ""
+            changes["message"], changes["model_fingerprint"], changes["proposal"] = "", "", None
         self.update(**changes)
         self.runs.note_if_seen()
 

@@ -71,7 +71,7 @@ def write_geojson(path: str, data: Any, attributes: dict[str, Any]) -> list[str]
     from napari_weakstil.errors import WeakstilError
     from napari_weakstil.storage import with_missing_suffix
     from napari_weakstil.viewer.exports import export_bed, refuse_overwriting
-    from napari_weakstil.viewer.layers.canvas import CANVAS_KEY
+    from napari_weakstil.viewer.layers.placement import CANVAS_KEY
 
     if CANVAS_KEY not in attributes["metadata"]:
         raise WeakstilError("Only the Tumor bed and sTIL heatmap layers can be saved for QuPath.")

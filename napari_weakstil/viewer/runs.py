@@ -2,20 +2,27 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
+import shapely
 from psygnal import Signal
 
-from napari_weakstil.bed.geometry import Area
+from napari_weakstil.bed.editing import with_correction
+from napari_weakstil.bed.geometry import Area, polygons_of, repaired
 from napari_weakstil.bed.tumor_bed import WHOLE_TISSUE
+from napari_weakstil.model.spec import DEFAULT_MODEL
 from napari_weakstil.scoring.progress import Progress
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.scoring.suggestion import suggest_regions
 from napari_weakstil.study.reading import Blinding
 from napari_weakstil.study.worklist import model_fingerprint, with_shown_score
 from napari_weakstil.viewer.engine import Engine
-from napari_weakstil.viewer.state import Running, State, Stopped
+from napari_weakstil.viewer.state import Proposal, Running, State, Stopped
 from napari_weakstil.viewer.store import Store
 from napari_weakstil.viewer.worker import Post, Task, Worker
+
+if TYPE_CHECKING:
+    from napari_weakstil.scoring.scorer import Scorer
 
 
 class Runs:
@@ -38,7 +45,9 @@ class Runs:
         return Running() if document and document.is_scorable else None
 
     def restart(self) -> None:
-        self._store.update(run=self.fresh_run(self._store.state), exclusion_effects=None)
+        self._store.update(
+            run=self.fresh_run(self._store.state), exclusion_effects=None, proposal=None
+        )
 
     def cancel(self) -> None:
         state = self._store.state
@@ -72,6 +81,41 @@ class Runs:
         self.worker.submit(suggest, partial(finish, ()))
         return self._store.update(run=Running(is_suggestion=True), message="")
 
+    def propose(self, proposal: Proposal) -> None:
+        """Find its regions, unless it has them, and score the bed with them."""
+        state = self._store.state
+        if not (score := state.score):
+            return
+
+        def show(found: Proposal) -> None:
+            if self._store.state.proposal is proposal:
+                self._store.update(proposal=found)
+
+        def find(task: Task) -> None:
+            scorer = self._engine.scorer(score.slide, state.model_name, state.settings.device)
+            regions = proposal.regions
+            if regions is None:
+                regions = scorer.similar(score, proposal.like, proposal.reach)
+            bed = score.bed
+            if regions:
+                area = repaired(
+                    shapely.MultiPolygon([p for each in regions for p in polygons_of(each)])
+                )
+                bed = with_correction(bed, replace(proposal.like, area=area, is_found=True))
+            task.deliver(partial(show, replace(proposal, regions=regions, score=scorer.score(bed))))
+            if state.exclusion_effects is None:
+                self._weigh_exclusions(scorer, score, task)
+
+        def failed(message: str) -> None:
+            self._store.update(proposal=None, message=message, message_is_error=True)
+
+        self.worker.submit(find, failed)
+        self._store.update(proposal=proposal, message="")
+
+    def _weigh_exclusions(self, scorer: "Scorer", score: SlideScore, task: Task) -> None:
+        effects = scorer.exclusion_effects(score, task.checkpoint)
+        task.deliver(lambda: self._store.update(exclusion_effects=effects))
+
     def _score(self, state: State, task: Task) -> None:
         def show(run: Running | SlideScore) -> None:
             task.deliver(lambda: self._show(run))
@@ -82,9 +126,13 @@ class Runs:
         if document and document.is_scorable:
             scorer = self._engine.scorer(document.slide, model, device)
             score = scorer.score(document.bed, lambda p: show(Running(p)), task.checkpoint)
-            show(replace(score, sources=document.sources))
-            effects = scorer.exclusion_effects(score, task.checkpoint)
-            task.deliver(lambda: self._store.update(exclusion_effects=effects))
+            marks = score.marks
+            if state.lesson and not marks:
+                # The paper's kind of model marks nothing, so the bundled one shows what is there.
+                witness = self._engine.scorer(document.slide, DEFAULT_MODEL, device)
+                marks = witness.score(document.bed, checkpoint=task.checkpoint).marks
+            show(replace(score, sources=document.sources, marks=marks))
+            self._weigh_exclusions(scorer, score, task)
         self._engine.warm_up(model, device)
         task.deliver(self.model_ready.emit)
         worklist = state.worklist

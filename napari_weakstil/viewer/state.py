@@ -1,27 +1,28 @@
 """All that the window shows, as one frozen snapshot. Imports neither Qt nor torch."""
 
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
 import dask.array as da
 
+from napari_weakstil.bed.correction import Correction
 from napari_weakstil.bed.geometry import Area
 from napari_weakstil.bed.outline import Outline
 from napari_weakstil.model.spec import DEFAULT_MODEL
+from napari_weakstil.results.evidence import Evidence
 from napari_weakstil.samples.sample import Lesson, Sample
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.scoring.findings import LeftOut
 from napari_weakstil.scoring.heatmap import HeatmapKind
 from napari_weakstil.scoring.progress import Progress
-from napari_weakstil.scoring.review import ExclusionEffect
-from napari_weakstil.scoring.score import SlideScore
+from napari_weakstil.scoring.score import ExclusionEffect, SlideScore
 from napari_weakstil.scoring.tile_map import TileMap
 from napari_weakstil.study.document import Document
 from napari_weakstil.study.reading import Blinding, Reading
 from napari_weakstil.study.study import Study
 from napari_weakstil.study.worklist import Worklist
+from napari_weakstil.viewer.tools import Pen, Role, Tool
 
 if TYPE_CHECKING:
     from napari_weakstil.training.refit import Refit
@@ -35,14 +36,6 @@ class Settings:
     blinding: Blinding = Blinding.OPEN
 
 
-class Role(StrEnum):
-    """What a newly drawn shape does."""
-
-    ADD = "Add"
-    CUT = "Cut"
-    EXCLUDE = "Exclude"
-
-
 @dataclass(frozen=True)
 class View:
     """How the slide is looked at and drawn on. It changes no score."""
@@ -51,9 +44,11 @@ class View:
     opacity: float = 0.55
     shows_heatmap: bool = True
     shows_edge_tiles: bool = False
-    tool: str = "pan_zoom"
-    role: Role = Role.ADD
-    exclusion_name: str = "DCIS"
+    shows_evidence: bool = True
+    """In place of the heatmap, when zoomed in."""
+    pen: Pen = field(default_factory=Pen)
+    is_on_users_layer: bool = False
+    """The mouse and keys then belong to napari."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +63,17 @@ class Stopped:
 
     progress: Progress | None = None
     error: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """Places that look like a correction. They do not count until the reader accepts them."""
+
+    like: Correction
+    reach: float
+    regions: tuple[Area, ...] | None = None
+    score: SlideScore | None = None
+    """With them."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,9 @@ class State:
     exclusion_effects: list[ExclusionEffect] | None = None
     suggestion: tuple[Area, ...] = ()
     """A bed that does not count until the reader accepts it."""
+    proposal: Proposal | None = None
+    chosen_tile: int | None = None
+    """In the gallery."""
     undecided_outline: Outline | None = None
     """An import that waits for the reader to choose among its classes."""
     typed_score: str | None = None
@@ -155,6 +164,33 @@ class State:
         return self._shown.findings.left_out if self._shown and self._shown.findings else None
 
     @property
+    def evidence(self) -> Evidence | None:
+        shown = self._shown
+        if not shown or shown.tile_map is None or not self.document:
+            return None
+        return Evidence(
+            shown.tile_map, self.left_out, shown.marks, self.document.bed.excluded,
+            self.paper_method, self.chosen_tile,
+        )  # fmt: skip
+
+    @property
+    def pen(self) -> Pen:
+        """With no tool that may not be used now."""
+        pen, document = self.view.pen, self.document
+        is_locked = not document or bool(document.why_bed_is_locked)
+        if document and pen.role is Role.CORRECT and pen.tool.draws:
+            is_locked = bool(document.why_locked) or self.is_hidden
+        return replace(pen, tool=Tool.PAN) if is_locked and pen.tool is not Tool.RULER else pen
+
+    @property
+    def is_bed_active(self) -> bool:
+        return not self.view.is_on_users_layer
+
+    @property
+    def shown_proposal(self) -> Proposal | None:
+        return self.proposal if self.score else None
+
+    @property
     def shown_suggestion(self) -> tuple[Area, ...]:
         return () if self.is_hidden else self.suggestion
 
@@ -171,8 +207,7 @@ class State:
 
     @property
     def model_name(self) -> str:
-        lesson = self.lesson
-        own = lesson and (lesson.paper_model if self.paper_method else lesson.remedy_model)
+        own = self.lesson.paper_model if self.lesson and self.paper_method else None
         return str(own or self.settings.model)
 
 
@@ -191,6 +226,8 @@ class Changes(TypedDict, total=False):
     run: Running | Stopped | SlideScore | None
     exclusion_effects: list[ExclusionEffect] | None
     suggestion: tuple[Area, ...]
+    proposal: Proposal | None
+    chosen_tile: int | None
     undecided_outline: Outline | None
     typed_score: str | None
     is_saved: bool

@@ -4,8 +4,24 @@ import math
 from dataclasses import dataclass
 
 from napari_weakstil.scoring.score import SlideScore
+from napari_weakstil.scoring.verdict import Verdict
 from napari_weakstil.study.reading import Blinding
 from napari_weakstil.viewer.state import Running, State, Stopped
+from napari_weakstil.viewer.tools import Tool
+
+TOOL_HELP = {
+    Tool.LASSO: "Drag around an area",
+    Tool.POLYGON: "Click each corner, and press Enter. Backspace takes one back",
+    Tool.RECTANGLE: "Drag from corner to corner",
+    Tool.ELLIPSE: "Drag from corner to corner",
+    Tool.BRUSH: "Paint. Zoom, or press [ and ], for another size",
+    Tool.ERASER: "Rub out the bed, or with Exclude or Correct their marks",
+    Tool.PAN: "Drag the slide",
+    Tool.MOVE_POINTS: "Drag a point. Click a shape and press Delete to remove it",
+    Tool.INSERT_POINT: "Click an edge to insert a point",
+    Tool.REMOVE_POINT: "Click a point to remove it",
+    Tool.RULER: "Drag to measure",
+}
 
 
 @dataclass(frozen=True)
@@ -56,21 +72,21 @@ def _finished(score: SlideScore, state: State) -> ScoreWords:
     details = f"{where} {score.bed_area_mm2:.2f} mm² · {score.tiles:,} tiles"
     if score.stroma_percent is not None:
         details += f" · stroma {score.stroma_percent:.0f}%"
-    if score.lymphocytes_per_mm2 is not None:
-        details += f"\n{score.lymphocytes_per_mm2:,.0f} lymphocytes a mm² of stroma"
     model, notes = f"model {score.model.card.name}", "\n".join(score.notes(cutoff))
-    verdict = score.verdict(cutoff).words
-    if score.reason:
+    verdict = score.verdict(cutoff).words + ", corrected" * bool(score.uncorrected)
+    if score.tile_mean_percent is None:
         return ScoreWords("No score", verdict, f"{details}\n{model}", notes)
     if state.paper_method:
-        verdict = "The paper's method: the plain mean over tiles"
+        call = Verdict.of_score(score.tile_mean_percent, cutoff, error_points=0).words
+        verdict = f"{call} by the paper's method, the plain mean over tiles"
         return ScoreWords(
-            f"{score.tile_mean_percent:.1f}%", verdict, f"{details}\n{model}", is_final=True
+            f"{score.tile_mean_percent:.1f}%",
+            verdict,
+            f"{details}\n{model}",
+            "" if state.lesson else notes,
+            True,
         )
-    return ScoreWords(
-        f"{score.stil_percent:.1f}%",
-        verdict,
-        f"{details}\nPlain tile mean {score.tile_mean_percent:.1f}% · {model}",
-        notes,
-        is_final=True,
-    )
+    details += f"\nPlain tile mean {score.tile_mean_percent:.1f}% · {model}"
+    if score.lymphocytes_per_mm2 is not None:
+        details += f"\n{score.lymphocytes_per_mm2:,.0f} lymphocytes a mm² of stroma"
+    return ScoreWords(f"{score.stil_percent:.1f}%", verdict, details, notes, is_final=True)

@@ -46,7 +46,7 @@ def main():
             window.open(path)
 
         watch = Watch()
-        window.panel.canvas.fly_to((20_000, 20_000, 26_000, 26_000))
+        window.panel.canvas.camera.fly_to((20_000, 20_000, 26_000, 26_000))
         window.settle()
         watch.turns.clear()
         for _ in range(40):

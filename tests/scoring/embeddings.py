@@ -21,6 +21,7 @@ def clean_embedding(features):
         size_evidence=np.zeros((count, len(SIZE_RATIOS)), "f4"),
         tallies=np.zeros((count, 8, 8, 0), "f4"),
         points=np.zeros((count, 0, 0), "i2"),
+        looks=np.zeros((count, 4, 4, 7), "f2"),
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
-from napari_weakstil.viewer.state import Role
+from napari_weakstil.viewer.tools import Role
 from tests.viewer.window import CONTROL, Window, pause
 
 if __name__ == "__main__":
@@ -23,8 +23,8 @@ if __name__ == "__main__":
     window.key(Qt.Key.Key_Return, CONTROL)
 
     window.settle()
-    panel.bed.classes.item(1).setCheckState(Qt.CheckState.Checked)
-    window.press(panel.bed.use_classes)
+    panel.notices.class_question.classes.item(1).setCheckState(Qt.CheckState.Checked)
+    window.press(panel.notices.class_question.confirm)
     window.settle()
     window.press(panel.bed.roles[Role.CUT])
     window.lasso((1000, 1200), 200)

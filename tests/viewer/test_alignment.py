@@ -5,6 +5,7 @@ import pytest
 import shapely
 
 from napari_weakstil import TumorBed
+from napari_weakstil.viewer.state import View
 from tests.slide.layouts import plain_tiff
 from tests.slides import write_aperio
 from tests.viewer.window import pause
@@ -47,10 +48,12 @@ def test_one_tile_in_the_last_full_column_at_three_zooms(
 
     for side_px in (9000, 2500, 1100):
         center = (HOT[:2] + HOT[2:]) / 2
-        canvas.fly_to(rows * [*(center - side_px / 2), *(center + side_px / 2)], margin=0)
+        canvas.camera.fly_to(rows * [*(center - side_px / 2), *(center + side_px / 2)], margin=0)
         shots = []
         for shows_heatmap in (False, True):
-            canvas.set_view(shows_heatmap=shows_heatmap, opacity=1)
+            window.controller.update(
+                view=View(opacity=1, shows_heatmap=shows_heatmap, shows_evidence=False)
+            )
             window.settle()
             pause(200)
             shots.append(viewer.screenshot(flash=False)[..., :3].astype(int))

@@ -14,7 +14,8 @@ from qtpy.QtWidgets import QApplication
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.study.reading import Blinding, Status
 from napari_weakstil.viewer.controller import Start
-from napari_weakstil.viewer.state import Role, Settings
+from napari_weakstil.viewer.state import Settings
+from napari_weakstil.viewer.tools import Role
 from tests.viewer.window import CONTROL, NO_BUTTON, NO_MODIFIER, wait_until
 
 CORNERS = [(600, 600), (1400, 600), (1400, 1900), (600, 1900)]
@@ -68,10 +69,10 @@ def test_killed_midway_and_everything_is_there(study, window, choose, tmp_path):
 
     choose(study / "case 1.geojson")
     window.press(panel.bed.export_button)
-    assert "imported outline" in panel.message.text()
+    assert "imported outline" in panel.notices.message.text()
     choose(tmp_path / "study.csv")
     window.press(panel.worklist.export)
-    wait_until(lambda: "Wrote" in panel.message.text())
+    wait_until(lambda: "Wrote" in panel.notices.message.text())
     with (tmp_path / "study.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert [row["status"] for row in rows] == ["done", "to do", "to do"]
@@ -116,7 +117,7 @@ def test_blind_mode_shows_nothing_until_the_reader_has_scored(study, window, cho
     window.hover((900, 900))
     assert np.isnan(window.viewer.layers["sTIL heatmap"].data).all()
     assert window.viewer.canvas.overlays.text.text == "Tile sTIL%"
-    assert (panel.score.headline.text(), panel.score.histogram.weights.sum()) == ("Hidden", 0)
+    assert (panel.score.headline.text(), panel.review.histogram.weights.sum()) == ("Hidden", 0)
     assert not panel.score.report.isEnabled()
 
     window.type_into(panel.reading.score, "5-10")
@@ -134,5 +135,5 @@ def test_blind_mode_shows_nothing_until_the_reader_has_scored(study, window, cho
     assert np.isfinite(window.viewer.layers["sTIL heatmap"].data).any()
     choose(tmp_path)
     window.press(panel.score.report)
-    wait_until(lambda: "Wrote" in panel.message.text())
+    wait_until(lambda: "Wrote" in panel.notices.message.text())
     assert "read blind</th><td>40%" in (tmp_path / "case 1.report.html").read_text(encoding="utf-8")

@@ -23,7 +23,7 @@ def shown_error(window):
     assert window.settle() is None
     assert window.panel.score.headline.text() == "No score"
     assert window.state.document.file.load().bed == window.bed
-    return window.panel.score.error.text()
+    return window.panel.notices.error.text()
 
 
 @pytest.mark.parametrize("spoil", [os.remove, lambda path: os.truncate(path, 9000), os.utime])
@@ -65,4 +65,4 @@ def test_work_that_cannot_be_written_is_shown_as_not_saved(window, painted_slide
     window.open(painted_slide)
     monkeypatch.setattr(os, "fsync", full)
     assert window.box((100, 100), (900, 900))
-    assert "Not saved" in window.panel.message.text()
+    assert "Not saved" in window.panel.notices.message.text()

@@ -12,7 +12,7 @@ from qtpy.QtCore import Qt
 from napari_weakstil import score_slide
 from napari_weakstil.features.pipeline import Pipeline
 from napari_weakstil.scoring.heatmap import HeatmapKind
-from napari_weakstil.viewer.state import Role
+from napari_weakstil.viewer.tools import Role
 from tests.viewer.window import CONTROL, wait_until
 
 CORNERS = [(600, 600), (1400, 600), (1400, 1900), (600, 1900)]
@@ -44,7 +44,7 @@ def test_open_draw_score_and_move_a_vertex(window, tissue_slide, choose, embedde
     assert panel.score.headline.text() == f"{first.stil_percent:.1f}%"
     assert panel.score.verdict.text() == "High (> 20%)"
     assert "0.26 mm² · 6 tiles" in panel.score.details.text()
-    assert panel.score.histogram.weights.sum() > 0
+    assert panel.review.histogram.weights.sum() > 0
 
     corner = min(
         window.bed.area.exterior.coords, key=lambda xy: np.hypot(*np.subtract(xy, CORNERS[1]))
@@ -84,7 +84,7 @@ def test_every_tool_and_role_with_undo(window, tissue_slide):
     window.key(Qt.Key.Key_C)
     window.box((700, 1400), (1100, 1800))
     wait_until(lambda: window.state.exclusion_effects)
-    assert window.panel.bed.exclusions.item(0).text().startswith("DCIS · 0.04")
+    assert window.panel.notices.exclusions.item(0).text().startswith("DCIS · 0.04")
     excluded = window.bed
 
     for _ in range(2):
@@ -124,6 +124,7 @@ def test_a_stray_click_or_an_abandoned_polygon_changes_nothing(window, painted_s
 def test_hover_hide_and_switch_the_heatmap(window, tissue_slide):
     window.open(tissue_slide)
     window.press(window.panel.bed.whole_tissue)
+    window.press(window.panel.score.evidence)
     score = window.settle()
     window.hover((700, 700))
     readout = window.viewer.canvas.overlays.text
@@ -137,7 +138,8 @@ def test_hover_hide_and_switch_the_heatmap(window, tissue_slide):
     assert not layer.visible
     window.key(Qt.Key.Key_H)
     window.panel.score.opacity.setValue(80)
-    assert (layer.visible, layer.opacity) == (True, 0.8)
+    assert layer.visible
+    assert layer.opacity * layer.colormap.colors[9, 3] == pytest.approx(0.8, abs=0.01)
     layer.contrast_limits = (10, 50)
     assert tuple(layer.contrast_limits) == (0, 100)
 
@@ -152,6 +154,11 @@ def test_the_gallery_flies_to_a_tile_and_edges_are_outlined(window, tissue_slide
     review.fold.expand(animate=False)
     wait_until(review.tiles["Highest", 0].isEnabled)
     window.press(review.tiles["Highest", 0])
+    wait_until(lambda: window.panel.canvas.evidence.drawn)
+    assert (
+        window.state.evidence.chosen_tile
+        == score.tile_map.tiles[score.tile_map.tile_percent.argmax()]
+    )
     hottest = score.tile_map.tiles[score.tile_map.tile_percent.argmax()]
     middle = np.array([window.surface.width(), window.surface.height()]) / 2
     assert window.on_screen(score.tile_map.grid.corners_px(hottest) + 256) == pytest.approx(
@@ -165,19 +172,19 @@ def test_a_suggested_bed_counts_only_once_accepted(window, tissue_slide):
     assert window.settle() is None
     assert "Suggested bed" in window.viewer.layers
     assert not window.bed.is_defined
-    window.press(window.panel.bed.accept)
+    window.press(window.panel.notices.accept_suggestion)
     assert window.settle().bed.area.contains(shapely.box(1700, 700, 2400, 1900))
     assert not window.bed.area.intersects(shapely.box(0, 0, 300, 2500))
-    assert "Suggested bed" not in window.viewer.layers
+    assert not window.viewer.layers["Suggested bed"].visible
 
 
 def test_a_picture_needs_its_pixel_size(window, data):
     window.open(data / "htt/images/Image_002.jpg")
     assert window.box((20, 20), (360, 360)) is None
-    assert "states no pixel size" in window.panel.slide.question.text()
-    window.type_into(window.panel.slide.pixel_size.field, "130")
-    assert "not a plausible" in window.panel.message.text()
-    window.type_into(window.panel.slide.pixel_size.field, "1,302")
+    assert "states no pixel size" in window.panel.notices.pixel_size.question.text()
+    window.type_into(window.panel.notices.pixel_size.answer.field, "130")
+    assert "not a plausible" in window.panel.notices.message.text()
+    window.type_into(window.panel.notices.pixel_size.answer.field, "1,302")
     score = window.settle()
     assert score.bed_area_mm2 == pytest.approx((340 * 0.001302) ** 2, rel=0.02)
     assert all(str(layer.units[0]) == "micrometer" for layer in window.viewer.layers)

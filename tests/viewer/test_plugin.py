@@ -1,9 +1,11 @@
 """The plugin among napari's own menus, layers and docks."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -49,7 +51,7 @@ def test_a_second_slide_replaces_the_first_with_its_own_pixels(window, painted_p
         shots.append(window.viewer.screenshot(flash=False).astype(int))
         window.controller.edit_bed(BED)
         window.settle()
-    assert len(window.viewer.layers) == 3
+    assert len(window.viewer.layers) == 4
     assert np.abs(shots[0] - shots[1]).mean() > 5
 
 
@@ -134,7 +136,7 @@ def test_slices_reach_the_window_without_a_qobject_on_their_thread(
 def test_the_panel_fits_a_laptop_and_shows_the_model_card(window):
     window.viewer.open_sample("napari-weakstil", "synthetic")
     assert window.settle().tiles > 50
-    assert "Synthetic" in window.panel.slide.caption.text()
+    assert "Synthetic" in window.panel.notices.caption.text()
     assert window.panel.window().height() <= 768
     assert window.panel.scroll.verticalScrollBar().maximum() == 0
     window.panel.settings.fold.expand(animate=False)
@@ -145,17 +147,31 @@ def test_the_panel_fits_a_laptop_and_shows_the_model_card(window):
     assert window.panel.score.verdict.text() == "Low (≤ 90%)"
 
 
-@pytest.mark.parametrize("name", ["dilution", "edge-tiles"])
-def test_in_a_lesson_the_remedy_is_nearer_the_known_answer(window, name):
+@pytest.mark.parametrize(("name", "calls"), [("dilution", "Low High"), ("edge-tiles", "High Low")])
+def test_a_lesson_opens_on_the_wrong_call_and_the_remedy_puts_it_right(window, name, calls):
     window.viewer.open_sample("napari-weakstil", name)
-    errors = []
-    for method in (window.panel.lesson.paper, window.panel.lesson.remedy):
-        window.settle()
-        window.press(method)
-        window.settle()
-        shown = float(window.panel.score.headline.text().rstrip("%"))
-        errors.append(abs(shown - window.state.lesson.answer_percent))
-    assert errors[1] < errors[0] / 2
+    window.settle()
+    lesson, section = window.panel.notices.lesson, window.panel.score
+    wrong = section.verdict.text()
+    if name == "edge-tiles":
+        marks, tile_map = window.state.evidence.marks, window.state.tile_map
+        hot = replace(marks, tiles=tile_map.tiles[tile_map.tile_percent > 50])
+        assert sum(each.weights.sum() for each in hot.batches()) < len(hot.tiles)
+    window.press(lesson.remedy)
+    score = window.settle()
+    assert f"{wrong.split()[0]} {section.verdict.text().split()[0]}" == calls
+    assert score.stil_percent == pytest.approx(window.state.lesson.answer_percent, abs=20)
+    if name == "dilution":
+        assert (
+            f"paper {score.tile_mean_percent:.0f}%, remedy {score.stil_percent:.0f}%"
+            in lesson.diluted.words
+        )
+        lesson.solid.setValue(0)
+        paper, remedy = map(int, re.findall(r"\d+", lesson.diluted.words)[1:])
+        assert (paper > 2 * score.tile_mean_percent, abs(remedy - score.stil_percent) < 6) == (
+            True,
+            True,
+        )
 
 
 def test_edge_tiles_are_outlined_and_counted(window):

@@ -23,7 +23,7 @@ def test_ome_slides_open_and_score_as_in_python(window, painted_picture, tmp_pat
         window.press(window.panel.bed.whole_tissue)
         assert window.settle().stil_percent == score_slide(path, WHOLE_TISSUE).stil_percent
         names = [layer.name for layer in window.viewer.layers]
-        assert names == [path.name, "sTIL heatmap", "Tumor bed"]
+        assert names == [path.name, "sTIL heatmap", "Evidence", "Tumor bed"]
 
 
 def test_a_16_bit_image_is_shown_and_gets_no_number(
@@ -33,7 +33,7 @@ def test_a_16_bit_image_is_shown_and_gets_no_number(
     window.controller.edit_bed(WHOLE_TISSUE)
     assert window.settle()
     window.open(plain_tiff(tmp_path, painted_picture.astype(np.uint16) * 16))
-    assert "16-bit" in window.panel.slide.question.text()
+    assert "16-bit" in window.panel.notices.pixel_size.question.text()
     assert np.isnan(window.viewer.layers["sTIL heatmap"].data).all()
     assert window.box((100, 100), (900, 900)) is None
     assert window.viewer.screenshot(flash=False).std() > 10

@@ -21,7 +21,7 @@ def enter(window, choose, study, reader):
     choose(study)
     window.press(window.panel.slide.folder_button)
     window.settle()
-    form = window.panel.slide.doorstep
+    form = window.panel.notices.doorstep
     assert not form.start.isEnabled()
     form.reader.setCurrentText(reader)
     window.press(form.start)
@@ -98,6 +98,6 @@ def test_two_readers_a_kill_and_a_move(window, painted_picture, choose, tmp_path
 
     choose(tmp_path / "handed over")
     window.press(panel.worklist.export_all)
-    wait_until(lambda: "Wrote 5 beds, 3 reports" in panel.message.text())
+    wait_until(lambda: "Wrote 5 beds, 3 reports" in panel.notices.message.text())
     (result,) = lines(weakstil("agreement", study, "--json"))
     assert (result["n"], result["readers"], result["against_others"][0]["bias"]) == (3, 2, -7.5)

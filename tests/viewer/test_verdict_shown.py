@@ -8,7 +8,8 @@ from qtpy.QtCore import Qt
 from napari_weakstil.recipe.perturbations import SPOILINGS
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.study.reading import Blinding
-from napari_weakstil.viewer.state import Role, Settings
+from napari_weakstil.viewer.state import Settings
+from napari_weakstil.viewer.tools import Role
 from tests.viewer.window import wait_until
 
 
@@ -22,9 +23,10 @@ def inked_slide(tissue_picture, tmp_path):
 
 def test_ink_is_shown_and_named_and_excluding_it_gives_a_score(window, inked_slide, painted_slide):
     window.open(inked_slide)
+    window.press(window.panel.score.evidence)
     score, section = window.box((550, 550), (1500, 2000)), window.panel.score
     assert (section.headline.text(), section.verdict.text()) == ("No score", "Not assessable")
-    assert section.warnings.text() == score.reason
+    assert window.panel.notices.warnings.text() == score.reason
     layer = window.viewer.layers["Left out"]
     window.hover((760, 1200))
     assert window.viewer.canvas.overlays.text.text == "Left out: under pen"
@@ -38,7 +40,7 @@ def test_ink_is_shown_and_named_and_excluding_it_gives_a_score(window, inked_sli
     window.press(window.panel.bed.roles[Role.EXCLUDE])
     assert window.box((450, 450), (1060, 2100)).category() == "high"
     wait_until(lambda: window.state.exclusion_effects)
-    assert "points" not in window.panel.bed.exclusions.item(0).text()
+    assert "points" not in window.panel.notices.exclusions.item(0).text()
 
     window.open(painted_slide)
     assert np.isnan(layer.data).all()
@@ -58,7 +60,7 @@ def test_a_score_near_the_cutoff_is_borderline_and_its_nuclei_are_saved(
     window.open(painted_slide)
     score = window.box((100, 100), (1400, 900))
     cutoff = int(score.stil_percent) - 2
-    window.controller.configure(cutoff_percent=cutoff)
+    window.controller.configure(Settings(cutoff_percent=cutoff))
     assert window.panel.score.verdict.text() == f"Borderline high (> {cutoff}%)"
     choose(tmp_path / "out")
     window.press(window.panel.score.nuclei)

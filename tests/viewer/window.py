@@ -8,10 +8,16 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
+from napari_weakstil.viewer.internals import canvas_widget
 from napari_weakstil.viewer.launch import open_window
 from napari_weakstil.viewer.layers.placement import world_per_px
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+PRESS, MOVE, RELEASE = (
+    QEvent.Type.MouseButtonPress,
+    QEvent.Type.MouseMove,
+    QEvent.Type.MouseButtonRelease,
+)
 NO_MODIFIER, CONTROL = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ControlModifier
 
 
@@ -35,7 +41,7 @@ class Window:
     def __init__(self):
         self.viewer, self.panel = open_window()
         self.controller = self.panel.controller
-        self.surface = self.viewer.window._qt_viewer.canvas.native
+        self.surface = canvas_widget(self.viewer)
         assert QTest.qWaitForWindowExposed(self.panel.window())
 
     @property
@@ -83,24 +89,42 @@ class Window:
         return (world - camera.center[:0:-1]) * camera.zoom + middle
 
     def hover(self, point):
-        self._mouse(QEvent.Type.MouseMove, point, NO_BUTTON, NO_BUTTON)
+        self.mouse(QEvent.Type.MouseMove, point, NO_BUTTON, NO_BUTTON)
 
     def click(self, point):
         self.drag([point])
 
-    def drag(self, points):
+    def drag(self, points, button=LEFT):
         self.hover(points[0])
-        self._mouse(QEvent.Type.MouseButtonPress, points[0], LEFT, LEFT)
+        self.mouse(PRESS, points[0], button, button)
         for point in points[1:]:
-            self._mouse(QEvent.Type.MouseMove, point, NO_BUTTON, LEFT)
-        self._mouse(QEvent.Type.MouseButtonRelease, points[-1], LEFT, NO_BUTTON)
+            self.mouse(MOVE, point, NO_BUTTON, button)
+        self.mouse(RELEASE, points[-1], button, NO_BUTTON)
+
+    def pan(self, screen_px, button=LEFT, held=NO_BUTTON):
+        """Drag the slide by so much, with `held` down all along."""
+        start = np.array([self.surface.width(), self.surface.height()]) / 2 - np.divide(
+            screen_px, 2
+        )
+        self.on_canvas(PRESS, start, button, button | held)
+        for share in (0.5, 1):
+            self.on_canvas(MOVE, start + np.multiply(screen_px, share), NO_BUTTON, button | held)
+        self.on_canvas(RELEASE, start + screen_px, button, held)
+
+    def picture(self):
+        """Of the canvas, once the evidence is drawn for where it looks."""
+        self.settle()
+        pause(150)
+        wait_until(self.panel.canvas.worker._pool.submit(int).done)
+        self.settle()
+        return self.viewer.screenshot(flash=False)[..., :3].astype(int)
 
     def polygon(self, corners):
         self.press(self.panel.bed.tools["add_polygon"])
         for corner in corners:
             self.click(corner)
-        self._mouse(QEvent.Type.MouseButtonDblClick, corners[-1], LEFT, LEFT)
-        self._mouse(QEvent.Type.MouseButtonRelease, corners[-1], LEFT, NO_BUTTON)
+        self.mouse(QEvent.Type.MouseButtonDblClick, corners[-1], LEFT, LEFT)
+        self.mouse(QEvent.Type.MouseButtonRelease, corners[-1], LEFT, NO_BUTTON)
         return self.settle()
 
     def lasso(self, center, radius):
@@ -119,8 +143,11 @@ class Window:
         self.drag(np.linspace(start, end, 4))
         return self.settle()
 
-    def _mouse(self, kind, point, button, buttons):
-        position = QPointF(*np.round(self.on_screen(point)))
+    def mouse(self, kind, point, button, buttons):
+        self.on_canvas(kind, self.on_screen(point), button, buttons)
+
+    def on_canvas(self, kind, place, button, buttons):
+        position = QPointF(*np.round(place))
         at = self.surface.mapToGlobal(position)
         QApplication.sendEvent(
             self.surface, QMouseEvent(kind, position, at, button, buttons, NO_MODIFIER)

@@ -17,7 +17,7 @@ from napari_weakstil.slide.picture import open_picture
 
 _MAX_CLASSES = 8
 _MAX_MIDTONE_SHARE = 0.05
-_MAX_TRACED_PIXELS = 16_000_000
+MAX_TRACED_PIXELS = 16_000_000
 _ASPECT_TOLERANCE = 0.01
 
 
@@ -32,7 +32,7 @@ def read_mask(path: Path, slide: Slide | None) -> Iterator[Shape]:
             "A mask must cover the whole slide."
         )
     for label, mask in _classes(picture):
-        yield Shape(scale(_traced(mask), stretch_x, stretch_y, origin=(0, 0)), label)
+        yield Shape(scale(traced(mask), stretch_x, stretch_y, origin=(0, 0)), label)
 
 
 def _classes(picture: Image.Image) -> Iterator[tuple[str, NDArray[np.bool_]]]:
@@ -52,8 +52,8 @@ def _classes(picture: Image.Image) -> Iterator[tuple[str, NDArray[np.bool_]]]:
         yield UNCLASSIFIED, values > top / 2
 
 
-def _traced(mask: NDArray[np.bool_]) -> Area:
-    shrink = math.ceil(math.sqrt(mask.size / _MAX_TRACED_PIXELS))
+def traced(mask: NDArray[np.bool_]) -> Area:
+    shrink = math.ceil(math.sqrt(mask.size / MAX_TRACED_PIXELS))
     shares = np.asarray(Image.fromarray(mask).convert("L").reduce(shrink)) / 255
     return scale(contour_area(shares, 0.5), shrink, shrink, origin=(0, 0))
 
@@ -62,7 +62,7 @@ def looks_like_mask(path: Path) -> bool:
     """Whether a picture that could be either is a mask and not a slide."""
     try:
         with Image.open(path) as picture:
-            is_small = picture.width * picture.height <= _MAX_TRACED_PIXELS
+            is_small = picture.width * picture.height <= MAX_TRACED_PIXELS
             # The first page of an OME-TIFF may be its red channel.
             if path.stem.lower().endswith(".ome"):
                 return False

@@ -28,6 +28,7 @@ from napari_weakstil.storage import write_text
 BED_FORMAT_VERSION = 1
 BED_RGB = (0, 200, 255)
 EXCLUSION_RGB = (255, 110, 0)
+CORRECTION_RGB = (20, 20, 20)
 
 _WITHOUT_AREA = ("Point", "MultiPoint", "LineString", "MultiLineString")
 _DETECTIONS = ("detection", "cell", "tile", "PathDetectionObject", "PathCellObject")
@@ -89,7 +90,9 @@ def write_bed(
         _annotation(EXCLUSION_CLASS if each.name == "other" else each.name, EXCLUSION_RGB)
         for each in bed.exclusions
     ]
-    areas = [repaired(area) for area in (*regions, *(each.area for each in bed.exclusions))]
+    properties += [_annotation(each.class_name, CORRECTION_RGB) for each in bed.corrections]
+    marked = [each.area for each in bed.exclusions] + [each.area for each in bed.corrections]
+    areas = [repaired(area) for area in (*regions, *marked)]
     about = {"format_version": BED_FORMAT_VERSION, "made_from": origin and asdict(origin)}
     write_features(areas, properties, Path(path), slide, weakstil=about | figures)
 

@@ -1,4 +1,4 @@
-"""The heatmap layer, and the words for the value under the mouse."""
+"""The heatmap layer."""
 
 import numpy as np
 from napari.layers import Image
@@ -8,20 +8,19 @@ from napari_weakstil.features.grid import TileGrid
 from napari_weakstil.scoring.heatmap import COLORMAP, LITTLE_STROMA_RGB, HeatmapKind, heatmap
 from napari_weakstil.scoring.tile_map import TileMap
 from napari_weakstil.slide.base import Slide
-from napari_weakstil.viewer.layers.placement import Pin, place_with_value, placement
-from napari_weakstil.viewer.state import View
+from napari_weakstil.viewer.layers.placement import Pin, placement
+
+# Thinner, gray over H&E would look pink.
+_GRAY_GAIN = 1.7
 
 
 class HeatmapLayer:
     def __init__(self, slide: Slide) -> None:
-        self._style = True, View.opacity
-        colors = COLORMAP(np.linspace(0, 1, 256))
+        self._style: tuple[bool, float, float] = True, -1, 1
         self.layer = Image(
             np.full((1, 1), np.nan, np.float32),
             name="sTIL heatmap",
-            colormap=Colormap(colors, name="sTIL", low_color=(*LITTLE_STROMA_RGB, 1)),
             contrast_limits=(0, 100),
-            opacity=View.opacity,
             interpolation2d="nearest",
         )
         # From the start, since drawing it for the first time would stall a run.
@@ -31,7 +30,7 @@ class HeatmapLayer:
         self.lay_on(slide)
 
     def lay_on(self, slide: Slide) -> None:
-        grid = self._grid = TileGrid(*slide.size_px, slide.mpp, slide.aspect)
+        grid = TileGrid(*slide.size_px, slide.mpp, slide.aspect)
         self._shape = np.ceil(slide.size_px / grid.square_size_px).astype(int)[::-1]
         self._shown: tuple[TileMap | None, HeatmapKind, bool] | None = None
         self.show(None, HeatmapKind.TILES, as_in_paper=False)
@@ -48,28 +47,23 @@ class HeatmapLayer:
             else np.full((1, 1), np.nan, np.float32)
         )
 
-    def style(self, is_visible: bool, opacity: float) -> None:
-        """Only on a change: napari reloads the layer each time, and its own controls may set it."""
-        if self._style != (is_visible, opacity):
-            self._style = self.layer.visible, self.layer.opacity = is_visible, opacity
-
-    def describe(self, world_position: tuple[float, ...]) -> str:
-        if not self._shown:
-            return ""
-        tile_map, kind, _ = self._shown
-        place = place_with_value(self.layer, world_position)
-        if not tile_map or not place:
-            return ""
-        value = self.layer.data[place]
-        index = np.searchsorted(tile_map.tiles, self._grid.tile_of_square(*place))
-        words = "too little stroma" if value < 0 else f"{value:.0f}%"
-        text = f"{kind}: {words}"
-        if kind is HeatmapKind.TILES and tile_map.weight_is_stroma:
-            stroma_share = tile_map.tile_weight[index] / tile_map.tile_tissue[index]
-            text += f" · stroma {stroma_share:.0%}"
-        return text + (" · edge tile" if tile_map.is_edge[index] else "")
+    def style(self, is_visible: bool, opacity: float, share: float) -> None:
+        """`share` fades it. Only on a change: napari's own controls may set these too."""
+        if self._style == (is_visible, opacity, share):
+            return
+        strongest = min(_GRAY_GAIN * opacity, 1)
+        if opacity != self._style[1] and opacity:
+            self.layer.colormap = _colormap(opacity / strongest)
+        self._style, self.layer.opacity = (is_visible, opacity, share), strongest * share
+        if self.layer.visible != (is_visible and share > 0):
+            self.layer.visible = is_visible and share > 0
 
     def _keep_scale(self) -> None:
         """One color means one percentage, on every slide."""
         if tuple(self.layer.contrast_limits) != (0, 100):
             self.layer.contrast_limits = (0, 100)
+
+
+def _colormap(alpha: float) -> Colormap:
+    colors = COLORMAP(np.linspace(0, 1, 256), alpha)
+    return Colormap(colors, name=f"sTIL {alpha:.2f}", low_color=(*LITTLE_STROMA_RGB, 1))

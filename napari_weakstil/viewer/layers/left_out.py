@@ -1,4 +1,4 @@
-"""The layer of tissue that cannot be read, and the reason under the mouse."""
+"""The layer of tissue that cannot be read."""
 
 import numpy as np
 from napari.layers import Image
@@ -8,7 +8,7 @@ from napari_weakstil.model.embedding import Flaw
 from napari_weakstil.scoring.findings import LeftOut
 from napari_weakstil.scoring.heatmap import LEFT_OUT_RGB
 from napari_weakstil.slide.base import Slide
-from napari_weakstil.viewer.layers.placement import Pin, place_with_value, placement
+from napari_weakstil.viewer.layers.placement import Pin, placement
 
 _NOTHING = np.full((1, 1), np.nan, np.float32)
 
@@ -39,7 +39,3 @@ class LeftOutLayer:
                 self._pin.place(placement(slide, size_px, size_px / 2))
         if is_visible != self._is_visible:
             self._is_visible = self.layer.visible = is_visible
-
-    def describe(self, world_position: tuple[float, ...]) -> str:
-        place = place_with_value(self.layer, world_position)
-        return f"Left out: {Flaw(int(self.layer.data[place])).words}" if place else ""

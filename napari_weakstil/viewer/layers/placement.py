@@ -11,7 +11,7 @@ from napari_weakstil.samples.sample import Sample
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.pixel_size import PixelSize
 
-SHOWN_KEY = "weakstil_shown"
+SHOWN_KEY, CANVAS_KEY = "weakstil_shown", "weakstil_canvas"
 
 Lengths = float | NDArray[np.float64]
 """One for both axes, or x and y."""
@@ -38,14 +38,6 @@ def vector_placement(slide: Slide) -> dict[str, Any]:
     return placement(slide, 1, 0)
 
 
-def place_with_value(layer: Layer, world_position: tuple[float, ...]) -> tuple[int, int] | None:
-    """The row and column of an image layer at a position, unless it is NaN or hidden there."""
-    row, column = np.rint(layer.world_to_data(world_position)).astype(int).tolist()
-    rows, columns = layer.data.shape
-    is_inside = layer.visible and 0 <= row < rows and 0 <= column < columns
-    return (row, column) if is_inside and not np.isnan(layer.data[row, column]) else None
-
-
 def slide_of(shown: Slide | Sample) -> Slide:
     return shown.slide if isinstance(shown, Sample) else shown
 
@@ -54,19 +46,18 @@ def slide_layer_data(
     shown: Slide | Sample, pyramid: list[da.Array]
 ) -> tuple[Any, dict[str, Any], str]:
     """The panel takes over any layer that carries a slide or a sample."""
-    is_multiscale = len(pyramid) > 1
     settings = {
         "name": slide_of(shown).path.name,
         "rgb": True,
         # napari's cache grows to a quarter of the memory; the pyramid has a small one of its own.
         "cache": False,
-        "multiscale": is_multiscale,
+        "multiscale": True,
         "contrast_limits": (0, 255),
         "interpolation2d": "linear",
         "metadata": {SHOWN_KEY: shown},
     }
     return (
-        pyramid if is_multiscale else pyramid[0],
+        pyramid,
         settings | placement(slide_of(shown), 1, 0.5),
         "image",
     )
@@ -78,7 +69,7 @@ class Pin:
     _NAMES = "scale", "translate", "rotate", "shear", "affine"
 
     def __init__(self, layer: Layer) -> None:
-        self._layer = layer
+        self._layer, self._units = layer, ()
         self._wanted = wanted = {name: np.array(getattr(layer, name)) for name in self._NAMES}
 
         # napari holds a function strongly, so the pin lasts as long as the layer.
@@ -90,7 +81,8 @@ class Pin:
             getattr(layer.events, name).connect(restore)
 
     def place(self, settings: dict[str, Any]) -> None:
-        self._layer.units = settings["units"]
+        if self._units != settings["units"]:
+            self._units = self._layer.units = settings["units"]
         for name in ("scale", "translate"):
             if not np.array_equal(self._wanted[name], settings[name]):
                 self._wanted[name] = np.array(settings[name])

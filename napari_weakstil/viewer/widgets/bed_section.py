@@ -4,150 +4,168 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import napari
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QComboBox, QListWidget, QListWidgetItem, QWidget
+from qtpy.QtWidgets import QCheckBox, QComboBox, QMenu, QSpinBox, QWidget
 
+from napari_weakstil.bed.correction import Claim
 from napari_weakstil.bed.files import MASK_SUFFIXES, VECTOR_SUFFIXES
-from napari_weakstil.bed.outline import Outline
 from napari_weakstil.bed.tumor_bed import EXCLUSION_NAMES
 from napari_weakstil.errors import WeakstilError
+from napari_weakstil.viewer import parts
+from napari_weakstil.viewer.controller import Controller
+from napari_weakstil.viewer.correcting import Correcting
 from napari_weakstil.viewer.exports import export_bed, proposed_bed_file
-from napari_weakstil.viewer.layers.canvas import Canvas
-from napari_weakstil.viewer.state import Role, State
-from napari_weakstil.viewer.widgets import parts
-from napari_weakstil.viewer.widgets.exclusion_list import ExclusionList
+from napari_weakstil.viewer.layers.foreign import foreign_layers, outline_reader
+from napari_weakstil.viewer.stage.keys import ROLE_KEYS, TOOL_KEYS
+from napari_weakstil.viewer.stage.pointer import Pointer
+from napari_weakstil.viewer.state import State
+from napari_weakstil.viewer.tools import Role, Tool
+from napari_weakstil.viewer.wording import TOOL_HELP
 
-_TOOLS = {
-    "add_polygon_lasso": ("Lasso", "Drag around an area (Shift+P)"),
-    "add_polygon": ("Polygon", "Click each corner; double-click the last (P)"),
-    "add_rectangle": ("Rectangle", "Drag from corner to corner (R)"),
-    "add_ellipse": ("Ellipse", "Drag from corner to corner (E)"),
-    "pan_zoom": ("Pan", "Drag the slide (Z), or hold the space bar with any tool"),
-    "direct": ("Move points", "Drag a point; click a shape and press Delete to remove it (D)"),
-    "vertex_insert": ("+", "Click an edge to insert a point (I)"),
-    "vertex_remove": ("−", "Click a point to remove it (X)"),
-}
+_TOOL_NAMES = {
+    Tool.LASSO: "Lasso", Tool.POLYGON: "Polygon", Tool.RECTANGLE: "Box", Tool.ELLIPSE: "Oval",
+    Tool.BRUSH: "Brush", Tool.ERASER: "Eraser", Tool.PAN: "Pan", Tool.MOVE_POINTS: "Move points",
+    Tool.INSERT_POINT: "+", Tool.REMOVE_POINT: "−",
+}  # fmt: skip
 _ROLE_TIPS = {
-    Role.ADD: "What you draw joins the bed (Q)",
-    Role.CUT: "What you draw is cut from the bed (W)",
-    Role.EXCLUDE: "What you draw is left out, under the name chosen here (C)",
+    Role.ADD: "What you draw joins the bed",
+    Role.CUT: "What you draw is cut from the bed",
+    Role.EXCLUDE: "What you draw is left out, under the name chosen here",
+    Role.CORRECT: "Paint over what the model has wrong, and say here what it is",
 }
 
 
 class BedSection(QWidget):
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(
+        self,
+        viewer: napari.Viewer,
+        controller: Controller,
+        pointer: Pointer,
+        correcting: Correcting,
+    ) -> None:
         super().__init__()
-        controller = self._controller = canvas.controller
-        self._asked_about: Outline | None = None
+        self._viewer, self._controller = viewer, controller
         self.tools = {
-            tool: parts.button(text, partial(controller.use_tool, tool), tip, checkable=True)
-            for tool, (text, tip) in _TOOLS.items()
+            tool: parts.button(
+                text,
+                partial(controller.use_tool, tool),
+                f"{TOOL_HELP[tool]} ({TOOL_KEYS[tool]})",
+                True,
+            )
+            for tool, text in _TOOL_NAMES.items()
         }
-        for tool in ("vertex_insert", "vertex_remove"):
+        for tool in (Tool.INSERT_POINT, Tool.REMOVE_POINT):
             self.tools[tool].setFixedWidth(24)
         self.roles = {
-            role: parts.button(role, partial(controller.use_role, role), tip, checkable=True)
+            role: parts.button(
+                role, partial(controller.use_role, role), f"{tip} ({ROLE_KEYS[role]})", True
+            )
             for role, tip in _ROLE_TIPS.items()
         }
-        self.exclusion_name = QComboBox()
+        self.exclusion_name, self.claim = QComboBox(), QComboBox()
         self.exclusion_name.addItems(EXCLUSION_NAMES)
         self.exclusion_name.textActivated.connect(self._exclude_as)
-        self.undo = parts.button("Undo", canvas.undo, "Ctrl+Z")
+        self.claim.addItems(list(Claim))
+        self.claim.textActivated.connect(self._correct_as)
+        self.own_percent = QSpinBox(
+            maximum=100, suffix="%", toolTip="Your own sTIL% for what you paint"
+        )
+        self.own_percent.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+        self.own_percent.setStyleSheet("min-width: 0; padding: 1px 2px;")
+        self.own_percent.setFixedWidth(46)
+        self.own_percent.valueChanged.connect(
+            lambda value: controller.change_pen(lambda pen: replace(pen, own_percent=value))
+        )
+        self.own_percent.editingFinished.connect(self.own_percent.clearFocus)
+        self.similar = parts.button(
+            "Find similar", correcting.find_similar, "To your last marks (F)"
+        )
+        self.undo = parts.button("Undo", pointer.undo, "Ctrl+Z")
         self.redo = parts.button("Redo", controller.redo, "Ctrl+Shift+Z")
-        self.import_button = parts.button("Import…", self._import, "An outline from another tool")
+        self.import_button = parts.button(
+            "Import…", self._import, "From a file, or from your own layer"
+        )
         self.export_button = parts.button("Export…", self._export, "As GeoJSON for QuPath")
         self.suggest = parts.button(
             "Suggest", controller.runs.suggest_bed, "Draft a bed from the model's tumor map"
         )
-        self.whole_tissue = QCheckBox("No bed: score the whole tissue")
+        self.whole_tissue = QCheckBox("Whole tissue", toolTip="Score all tissue, with no bed")
         self.whole_tissue.clicked.connect(self._use_whole_tissue)
-        self.source = parts.Text(style=parts.QUIET_STYLE)
-        self.exclusions = ExclusionList(canvas)
-
-        self.accept = parts.button("Accept as the bed", controller.accept_suggestion)
-        self.suggestion = parts.column(
-            parts.Text(
-                "The yellow outline is the model's draft. It does not count yet.",
-                parts.NOTICE_STYLE,
-            ),
-            parts.row(
-                self.accept, parts.button("Discard", partial(controller.update, suggestion=()))
-            ),
-        )
-        self.class_question = parts.Text(style=parts.WARNING_STYLE)
-        self.classes = QListWidget(maximumHeight=90)
-        self.use_classes = parts.button("Use ticked classes", self._use_classes)
-        dismiss = parts.button("Cancel", partial(controller.update, undecided_outline=None))
-        self.class_choice = parts.column(
-            self.class_question, self.classes, parts.row(self.use_classes, dismiss)
-        )
-        tools = list(self.tools.values())
-        self._editing = parts.column(
-            parts.row(*tools[:4]),
-            parts.row(*self.roles.values(), self.exclusion_name),
-            parts.row(*tools[4:], self.undo, self.redo),
-            self.whole_tissue,
-        )
-        title = parts.heading("2  Tumor bed")
+        self.source = parts.Line(parts.QUIET_STYLE)
+        tools, roles = list(self.tools.values()), list(self.roles.values())
+        last_row = parts.row(self.whole_tissue, self.source)
+        last_row.layout().setStretch(1, 1)
         parts.fill(
             self,
-            parts.row(title, self.import_button, self.export_button, self.suggest),
-            self.source,
-            self.class_choice,
-            self.suggestion,
-            self._editing,
-            self.exclusions,
+            parts.row(
+                parts.heading("2  Tumor bed"), self.import_button, self.export_button, self.suggest
+            ),
+            parts.row(*tools[:6]),
+            parts.row(*tools[6:], self.undo, self.redo),
+            parts.row(*roles[:3], self.exclusion_name),
+            parts.row(roles[3], self.claim, self.own_percent, self.similar),
+            last_row,
         )
 
     def show_state(self, state: State) -> None:
-        document = state.document
+        document, pen = state.document, state.pen
         self.setEnabled(bool(document))
         may_edit = bool(document and not document.why_bed_is_locked)
-        self._editing.setEnabled(may_edit)
-        self.import_button.setEnabled(may_edit)
-        source = document.sources.bed if document and document.case else ""
-        self.source.say(source and f"From {Path(source).name}")
-        self.source.setToolTip(parts.plain_tip(source))
+        may_correct = bool(document and not document.why_locked and not state.is_hidden)
         for tool, made in self.tools.items():
-            made.setChecked(tool == state.view.tool)
+            made.setChecked(tool is pen.tool)
+            made.setEnabled(may_edit or tool is Tool.PAN or (tool.draws and may_correct))
         for role, made in self.roles.items():
-            made.setChecked(role is state.view.role and state.view.tool.startswith("add_"))
-        self.exclusion_name.setCurrentText(state.view.exclusion_name)
+            made.setChecked(role is pen.role and pen.tool.draws)
+            made.setEnabled(may_correct if role is Role.CORRECT else may_edit)
+        for each in (self.exclusion_name, self.import_button, self.whole_tissue):
+            each.setEnabled(may_edit)
+        self.exclusion_name.setCurrentText(pen.exclusion_name)
+        self.claim.setCurrentText(pen.claim)
+        self.claim.setEnabled(may_correct)
+        self.own_percent.setEnabled(may_correct and pen.claim is Claim.OWN_SCORE)
+        if self.own_percent.value() != pen.own_percent:
+            self.own_percent.setValue(round(pen.own_percent))
+        self.similar.setEnabled(bool(may_correct and state.score and state.score.uncorrected))
         self.undo.setEnabled(bool(document and document.history.past))
         self.redo.setEnabled(bool(document and document.history.future))
         self.export_button.setEnabled(bool(document and document.bed.is_defined))
         self.suggest.setEnabled(
-            bool(may_edit and document and document.has_pixel_size and not state.is_hidden)
+            bool(may_edit and may_correct and document and document.has_pixel_size)
         )
         self.whole_tissue.setChecked(bool(document and document.bed.whole_tissue))
-        self.suggestion.setVisible(bool(state.shown_suggestion))
-        self.exclusions.show_state(state)
-        self._ask_about(state.undecided_outline)
-
-    def _ask_about(self, outline: Outline | None) -> None:
-        self.class_choice.setVisible(outline is not None)
-        if outline and outline is not self._asked_about:
-            self.class_question.say(f"Which classes of {outline.path.name} are the tumor bed?")
-            self.classes.clear()
-            for name in outline.region_classes:
-                QListWidgetItem(name, self.classes).setCheckState(Qt.CheckState.Unchecked)
-        self._asked_about = outline
-
-    def _use_classes(self) -> None:
-        items = (self.classes.item(index) for index in range(self.classes.count()))
-        ticked = [item.text() for item in items if item.checkState() == Qt.CheckState.Checked]
-        if ticked and self._asked_about:
-            self._controller.use_outline(self._asked_about, ticked)
+        source = document.sources.bed if document and document.case else ""
+        self.source.say(source and f"From {Path(source).name}", source)
 
     def _exclude_as(self, name: str) -> None:
-        self._controller.look(lambda view: replace(view, exclusion_name=name))
+        self._controller.change_pen(lambda pen: replace(pen, exclusion_name=name))
         self._controller.use_role(Role.EXCLUDE)
+
+    def _correct_as(self, claim: str) -> None:
+        self._controller.change_pen(lambda pen: replace(pen, claim=Claim(claim)))
+        self._controller.use_role(Role.CORRECT)
 
     def _use_whole_tissue(self, whole_tissue: bool) -> None:
         if document := self._controller.state.document:
             self._controller.edit_bed(replace(document.bed, whole_tissue=whole_tissue))
 
     def _import(self) -> None:
+        document, layers = self._controller.state.document, foreign_layers(self._viewer)
+        if not document or not layers:
+            return self._import_file()
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addAction("From a file…").triggered.connect(self._import_file)
+        for layer in layers:
+            menu.addAction(f"From the layer {layer.name.replace('&', '&&')}").triggered.connect(
+                lambda _=False, layer=layer: self._controller.import_from(
+                    Path(layer.name), outline_reader(layer, document.slide)
+                )
+            )
+        return menu.popup(self.import_button.mapToGlobal(self.import_button.rect().bottomLeft()))
+
+    def _import_file(self) -> None:
         if document := self._controller.state.document:
             start, suffixes = document.slide.path.parent, VECTOR_SUFFIXES + MASK_SUFFIXES
             if path := parts.ask_file(self, "Import a tumor bed", start, suffixes):
@@ -155,11 +173,12 @@ class BedSection(QWidget):
 
     def _export(self) -> None:
         controller = self._controller
-        if document := controller.state.document:
-            proposal = proposed_bed_file(document)
-            if path := parts.ask_new_file(self, "Export the tumor bed", proposal):
-                try:
-                    export_bed(controller.state, path)
-                    controller.tell(f"Wrote {path}.")
-                except WeakstilError as error:
-                    controller.fail(str(error))
+        document = controller.state.document
+        if document and (
+            path := parts.ask_new_file(self, "Export the tumor bed", proposed_bed_file(document))
+        ):
+            try:
+                export_bed(controller.state, path)
+                controller.tell(f"Wrote {path}.")
+            except WeakstilError as error:
+                controller.fail(str(error))

@@ -7,16 +7,17 @@ from qtpy.QtWidgets import QListWidget, QMenu
 
 from napari_weakstil.bed.editing import without_exclusion
 from napari_weakstil.bed.tumor_bed import EXCLUSION_NAMES
-from napari_weakstil.viewer.layers.canvas import Canvas
+from napari_weakstil.viewer.controller import Controller
+from napari_weakstil.viewer.layers.camera import Camera
 from napari_weakstil.viewer.state import State
 
 _VISIBLE_ROWS = 3
 
 
 class ExclusionList(QListWidget):
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, controller: Controller, camera: Camera) -> None:
         super().__init__(toolTip="Click to go there; right-click to rename or remove")
-        self._canvas = canvas
+        self._controller, self._camera = controller, camera
         self._lines: list[str] = []
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
@@ -40,17 +41,17 @@ class ExclusionList(QListWidget):
 
     def rename(self, index: int, name: str | None) -> None:
         """None removes the exclusion."""
-        if document := self._canvas.controller.state.document:
+        if document := self._controller.state.document:
             bed = without_exclusion(document.bed, index)
             if name:
                 exclusions = list(document.bed.exclusions)
                 exclusions[index] = replace(exclusions[index], name=name)
                 bed = replace(bed, exclusions=tuple(exclusions))
-            self._canvas.controller.edit_bed(bed)
+            self._controller.edit_bed(bed)
 
     def _fly_to(self, index: int) -> None:
-        if document := self._canvas.controller.state.document:
-            self._canvas.fly_to(document.bed.exclusions[index].area.bounds, margin=0.5)
+        if document := self._controller.state.document:
+            self._camera.fly_to(document.bed.exclusions[index].area.bounds, margin=0.5)
 
     def _show_menu(self, position: QPoint) -> None:
         index = self.indexAt(position).row()

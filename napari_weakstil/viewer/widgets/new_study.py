@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QComboBox, QDialog, QFormLayout, QLineEdit, QWidget
 from napari_weakstil.errors import StudyError
 from napari_weakstil.study.reading import Blinding
 from napari_weakstil.study.settings import checked_settings
-from napari_weakstil.viewer.widgets import parts
+from napari_weakstil.viewer import parts
 
 _BLINDINGS = {
     "After each of their readings": Blinding.REVEALED,

@@ -5,22 +5,24 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import napari
-from qtpy.QtCore import QEvent, Qt
+from qtpy.QtCore import QEvent, QSize, Qt, QTimer
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QApplication, QFrame, QScrollArea, QWidget
 
 from napari_weakstil.bed.files import is_outline
+from napari_weakstil.viewer import internals, parts
 from napari_weakstil.viewer.browsing import Browsing
 from napari_weakstil.viewer.chores import Chores
 from napari_weakstil.viewer.controller import Controller, Start
+from napari_weakstil.viewer.correcting import Correcting
 from napari_weakstil.viewer.exports import Exports
 from napari_weakstil.viewer.layers.canvas import Canvas
-from napari_weakstil.viewer.mailbox import Mailbox, deliver_slices_safely
+from napari_weakstil.viewer.mailbox import Mailbox
+from napari_weakstil.viewer.stage.keys import Keys, key_actions
+from napari_weakstil.viewer.stage.stage import Stage
 from napari_weakstil.viewer.state import Settings
-from napari_weakstil.viewer.widgets import parts
 from napari_weakstil.viewer.widgets.bed_section import BedSection
-from napari_weakstil.viewer.widgets.keys import InputGuard, key_actions
-from napari_weakstil.viewer.widgets.lesson_section import LessonSection
+from napari_weakstil.viewer.widgets.notices import Notices
 from napari_weakstil.viewer.widgets.reading_section import ReadingSection
 from napari_weakstil.viewer.widgets.review_section import ReviewSection
 from napari_weakstil.viewer.widgets.score_section import ScoreSection
@@ -40,29 +42,32 @@ class Panel(QWidget):
         super().__init__()
         self.setMinimumWidth(WIDTH_PX)
         self.setAcceptDrops(True)
-        # napari hands plugins a proxy, through which no layer is ever identical to itself.
-        viewer = self._viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
-        deliver_slices_safely(viewer)
+        viewer = self._viewer = internals.unwrapped(napari_viewer)
+        internals.deliver_slices_safely(viewer)
+        surface = internals.canvas_widget(viewer)
         controller = self.controller = Controller(Mailbox(self).post, _last_settings.get(viewer))
         self.browsing, self.exports = Browsing(controller), Exports(controller)
-        self.chores = Chores(controller, self.browsing)
+        self.chores, correcting = Chores(controller, self.browsing), Correcting(controller)
         self.canvas = Canvas(viewer, controller, self)
+        camera = self.canvas.camera
+        self.stage = Stage(surface, camera, controller, correcting)
+        pointer = self.stage.pointer
         self.worklist: WorklistDock | None = None
 
-        self.message = parts.Text()
         self.slide = SlideSection(controller, self.browsing)
-        self.lesson = LessonSection(controller)
-        self.bed = BedSection(self.canvas)
+        self.bed = BedSection(viewer, controller, pointer, correcting)
         self.score = ScoreSection(controller, self.exports)
+        self.notices = Notices(controller, camera, self.browsing, correcting)
         self.reading = ReadingSection(controller)
-        self.review = ReviewSection(self.canvas)
+        self.review = ReviewSection(controller, camera)
         self.settings = SettingsSection(controller)
         self._sections = (
-            self.slide, self.lesson, self.bed, self.score, self.reading, self.review, self.settings,
+            self.slide, self.bed, self.score, self.notices, self.reading, self.review,
+            self.settings,
         )  # fmt: skip
         content = parts.column(*self._sections)
         content.layout().setContentsMargins(6, 2, 6, 2)
-        content.layout().addStretch()
+        content.layout().setStretchFactor(self.notices, 1)
         self.scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
         self.scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -70,17 +75,22 @@ class Panel(QWidget):
         notice = parts.Text(
             "For research only; not for diagnosis.", "color: #8d949e; padding-left: 6px;"
         )
-        # Messages go last, so that they never move a button from under the mouse.
-        parts.fill(self, self.scroll, self.message, notice)
+        parts.fill(self, self.scroll, notice)
         self.layout().setStretch(0, 1)
 
+        for fold in (self.review.fold, self.settings.fold):
+            show = partial(self.scroll.ensureWidgetVisible, fold, 0, 0)
+            fold.toggled.connect(lambda _, show=show: QTimer.singleShot(50, show))
         controller.changed.connect(self._show_state)
-        self._keys = key_actions(self.canvas, self.browsing)
-        for key, action in self._keys.items():
-            viewer.bind_key(key, lambda _, action=action: action(), overwrite=True)
-        InputGuard(self.scroll)
+        actions = key_actions(controller, camera, pointer, self.browsing, correcting)
+        self._keys = Keys(self, controller, pointer, actions)
+        for each in (surface.window(), self):
+            self._keys.watch(each)
         self._is_closed = self._has_listed = False
-        workers = [each.worker for each in (self.browsing, self.review, self.chores)]
+        workers = [
+            each.worker
+            for each in (self.browsing, self.review, self.chores, self.canvas, self.stage.overview)
+        ]
         self.stop = partial(_stop, controller, self.exports, workers)
         self._on_destroyed = lambda *_, stop=self.stop: stop(wait=True)
         self.destroyed.connect(self._on_destroyed)
@@ -88,6 +98,9 @@ class Panel(QWidget):
         if not controller.state.document:
             controller.runs.restart()
         self._show_state()
+
+    def sizeHint(self) -> QSize:
+        return QSize(WIDTH_PX, 0)
 
     def open_path(self, path: Path) -> None:
         """A folder, an outline or a slide, whichever it is."""
@@ -132,18 +145,14 @@ class Panel(QWidget):
         _last_settings[self._viewer] = self.controller.state.settings
         self.stop()
         self.canvas.close()
-        for key in self._keys:
-            self._viewer.bind_key(key, None, overwrite=True)
+        self.stage.close()
+        self._keys.is_active = False
         if self.worklist and self.worklist.parent():
             self.worklist.setEnabled(False)
             self.worklist.parent().hide()
 
     def _show_state(self) -> None:
         state = self.controller.state
-        style = parts.ERROR_STYLE if state.message_is_error else parts.NOTICE_STYLE
-        if state.message and self.message.styleSheet() != style:
-            self.message.setStyleSheet(style)
-        self.message.say(state.message)
         for section in self._sections:
             section.show_state(state)
         if state.worklist and not self._has_listed:
@@ -160,6 +169,7 @@ class Panel(QWidget):
             self._viewer.window.add_dock_widget(
                 self.worklist, name="Worklist", area="left", add_vertical_stretch=False
             )
+        self._keys.watch(self.worklist)
         self.reading.fold.expand(animate=False)
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from qtpy.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
 from napari_weakstil.study.reading import Blinding, Reading, Status
+from napari_weakstil.viewer import parts
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import State
-from napari_weakstil.viewer.widgets import parts
 
 
 class ReadingSection(QWidget):

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from qtpy.QtWidgets import QWidget
 
 from napari_weakstil.study.reading import Blinding
+from napari_weakstil.viewer import parts
 from napari_weakstil.viewer.chores import Chores
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import State
-from napari_weakstil.viewer.widgets import parts
 
 if TYPE_CHECKING:
     from napari_weakstil.training.refit import Refit

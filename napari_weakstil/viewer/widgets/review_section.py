@@ -7,27 +7,30 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon, QImage, QPixmap
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QToolButton, QWidget
 
-from napari_weakstil.scoring.review import ExampleTile, example_tiles
+from napari_weakstil.results.examples import ExampleTile, example_tiles
 from napari_weakstil.scoring.score import SlideScore
-from napari_weakstil.viewer.layers.canvas import Canvas
+from napari_weakstil.viewer import parts
+from napari_weakstil.viewer.controller import Controller
+from napari_weakstil.viewer.layers.camera import Camera
 from napari_weakstil.viewer.state import State
-from napari_weakstil.viewer.widgets import parts
+from napari_weakstil.viewer.widgets.histogram import Histogram
+from napari_weakstil.viewer.widgets.method_section import MethodSection
 from napari_weakstil.viewer.worker import Task, Worker
 
 _ROWS, _COLUMNS, _SIDE_PX = ("Highest", "Lowest", "Edge"), 4, 56
 
 
 class ReviewSection(QWidget):
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, controller: Controller, camera: Camera) -> None:
         super().__init__()
-        self._canvas = canvas
-        self.worker = Worker(canvas.controller.post)
-        self._shown: SlideScore | None = None
+        self._controller, self._camera = controller, camera
+        self.worker = Worker(controller.post)
+        self._shown: tuple[SlideScore | None, bool] = None, False
         self._examples: dict[str, list[ExampleTile]] = {}
         self.figures = parts.Text()
         self.outline_edges = QCheckBox("Outline edge tiles (over 25% glass or fat)")
         self.outline_edges.clicked.connect(
-            lambda on: canvas.controller.look(lambda view: replace(view, shows_edge_tiles=on))
+            lambda on: controller.look(lambda view: replace(view, shows_edge_tiles=on))
         )
         gallery = QWidget()
         grid = QGridLayout(gallery, spacing=2)
@@ -41,8 +44,11 @@ class ReviewSection(QWidget):
                 tile.setFocusPolicy(Qt.FocusPolicy.TabFocus)
                 tile.clicked.connect(partial(self._fly_to, name, index))
                 grid.addWidget(tile, row, index + 1)
-        self.fold = parts.folded("Review tiles", self.figures, self.outline_edges, gallery)
-        self.fold.toggled.connect(lambda: self.show_state(canvas.controller.state))
+        self.histogram, self.method = Histogram(), MethodSection(controller)
+        self.fold = parts.folded(
+            "Review tiles", gallery, self.histogram, self.figures, self.outline_edges, self.method
+        )
+        self.fold.toggled.connect(lambda: self.show_state(controller.state))
         parts.fill(self, self.fold)
         self._fill({})
 
@@ -50,17 +56,20 @@ class ReviewSection(QWidget):
         self.outline_edges.setChecked(state.view.shows_edge_tiles)
         score = state.score if self.fold.isExpanded() else None
         self.figures.say(_figures(score, state.paper_method) if score else "")
-        if score is self._shown:
+        self.method.show_state(state)
+        self.histogram.show_tiles(state.tile_map, state.settings.cutoff_percent, state.paper_method)
+        if (score, state.paper_method) == self._shown:
             return
-        self._shown = score
+        self._shown = score, state.paper_method
         self.worker.cancel()
         self._fill({})
         if score:
 
             def read(task: Task) -> None:
-                task.deliver(partial(self._fill, example_tiles(score, _COLUMNS, 2 * _SIDE_PX)))
+                found = example_tiles(score, _COLUMNS, 2 * _SIDE_PX, as_in_paper=state.paper_method)
+                task.deliver(partial(self._fill, found))
 
-            self.worker.submit(read, self._canvas.controller.fail)
+            self.worker.submit(read, self._controller.fail)
 
     def _fill(self, examples: dict[str, list[ExampleTile]]) -> None:
         self._examples = examples
@@ -72,9 +81,9 @@ class ReviewSection(QWidget):
 
     def _fly_to(self, name: str, index: int, *_: object) -> None:
         tile = self._examples[name][index]
-        width, height = tile.size_px
-        bounds = tile.x_px, tile.y_px, tile.x_px + width, tile.y_px + height
-        self._canvas.fly_to(bounds, margin=0.3)
+        view = replace(self._controller.state.view, shows_heatmap=True, shows_evidence=True)
+        self._controller.update(view=view, chosen_tile=tile.tile)
+        self._camera.fly_to(tile.box_px, margin=0.3)
 
 
 def _figures(score: SlideScore, as_in_paper: bool) -> str:

@@ -8,11 +8,10 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QLabel, QProgressBar, QSlider, 
 
 from napari_weakstil.scoring.heatmap import HeatmapKind
 from napari_weakstil.scoring.progress import Progress
+from napari_weakstil.viewer import parts
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.exports import Exports
 from napari_weakstil.viewer.state import Running, State, Stopped
-from napari_weakstil.viewer.widgets import parts
-from napari_weakstil.viewer.widgets.histogram import Histogram
 from napari_weakstil.viewer.wording import score_words, time_left
 
 _FINAL_STYLE = "font-size: 24pt; font-weight: bold;"
@@ -24,16 +23,13 @@ class ScoreSection(QWidget):
         super().__init__()
         self._controller, self._exports = controller, exports
         runs, look = controller.runs, controller.look
-        self.headline = QLabel(minimumHeight=40)
+        self.headline = QLabel()
         self.verdict = parts.Text(style="font-weight: bold;")
-        self.details = parts.Text()
-        self.warnings = parts.Text(style=parts.WARNING_STYLE)
-        self.error = parts.Text(style=parts.ERROR_STYLE)
+        self.details = parts.Text(style="font-size: 8.5pt;")
         self.bar = QProgressBar()
         self.cancel = parts.button("Cancel", runs.cancel)
         self.resume = parts.button("Resume", runs.restart)
         self._running = parts.row(self.bar, self.cancel)
-        self.histogram = Histogram()
         self.report = parts.button(
             "Save report…", partial(self._save, False), "The report, tile table and heatmap"
         )
@@ -41,11 +37,11 @@ class ScoreSection(QWidget):
             "Nuclei…", partial(self._save, True), "Save the report with every nucleus in the bed"
         )
 
-        self.show_heatmap = QCheckBox(toolTip="Show or hide the heatmap (H)")
+        self.show_heatmap = QCheckBox(toolTip="Show or hide the heatmap and all marks (H)")
         self.show_heatmap.clicked.connect(
             lambda on: look(lambda view: replace(view, shows_heatmap=on))
         )
-        self.kind = QComboBox(toolTip="Gray: too little stroma for a score")
+        self.kind = QComboBox()
         self.kind.addItems(list(HeatmapKind))
         self.kind.textActivated.connect(
             lambda text: look(lambda view: replace(view, heatmap_kind=HeatmapKind(text)))
@@ -57,20 +53,24 @@ class ScoreSection(QWidget):
         self.opacity.valueChanged.connect(
             lambda value: look(lambda view: replace(view, opacity=value / 100))
         )
+        self.evidence = QCheckBox(
+            "Marks", toolTip="From 6× on, show what was counted in place of the heatmap"
+        )
+        self.evidence.clicked.connect(
+            lambda on: look(lambda view: replace(view, shows_evidence=on))
+        )
+        status = parts.column(self._running, self.resume, self.details)
+        status.setFixedHeight(3 * self.fontMetrics().lineSpacing())
         headline = parts.row(self.headline, self.verdict)
         headline.layout().setStretch(1, 1)
         headline.layout().setSpacing(10)
+        headline.setFixedHeight(42)
         parts.fill(
             self,
             parts.row(parts.heading("3  sTIL score"), self.nuclei, self.report),
             headline,
-            self.error,
-            self._running,
-            self.resume,
-            self.details,
-            self.warnings,
-            self.histogram,
-            parts.row(self.show_heatmap, self.kind, QLabel("Opacity"), self.opacity),
+            status,
+            parts.row(self.show_heatmap, self.kind, self.opacity, self.evidence),
         )
 
     def show_state(self, state: State) -> None:
@@ -81,15 +81,13 @@ class ScoreSection(QWidget):
             self.headline.setStyleSheet(style)
         self.verdict.say(words.verdict)
         self.details.say(words.details)
-        self.warnings.say(words.warnings)
-        self.error.say(run.error or "" if isinstance(run, Stopped) else "")
+        self.evidence.setChecked(state.view.shows_evidence)
         self.resume.setVisible(isinstance(run, Stopped))
-        self.resume.setText("Try again" if self.error.text() else "Resume")
+        self.resume.setText("Try again" if isinstance(run, Stopped) and run.error else "Resume")
         self._running.setVisible(isinstance(run, Running))
         progress = state.progress or Progress(0, 0, None)
         left = f"%v of %m tiles{time_left(progress.seconds_left)}"
         parts.show_progress(self.bar, progress.done_tiles, progress.total_tiles, left)
-        self.histogram.show_tiles(state.tile_map, state.settings.cutoff_percent, state.paper_method)
         self.report.setEnabled(state.score is not None)
         self.nuclei.setEnabled(bool(state.score and state.score.marks))
         self.show_heatmap.setChecked(state.view.shows_heatmap)

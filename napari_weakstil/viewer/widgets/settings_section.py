@@ -10,9 +10,9 @@ from qtpy.QtWidgets import QDialog, QTextBrowser, QWidget
 from napari_weakstil.errors import WeakstilError
 from napari_weakstil.model.catalog import BUNDLED_MODELS, model_path, read_header
 from napari_weakstil.study.work import models_folder
+from napari_weakstil.viewer import parts
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import State
-from napari_weakstil.viewer.widgets import parts
 from napari_weakstil.viewer.widgets.slide_section import PixelSizeField
 
 

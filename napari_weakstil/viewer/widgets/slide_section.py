@@ -7,10 +7,10 @@ from qtpy.QtWidgets import QComboBox, QLineEdit, QWidget
 from napari_weakstil.slide.opening import SLIDE_SUFFIXES
 from napari_weakstil.slide.pixel_size import PixelSize
 from napari_weakstil.study.reading import parse_number
+from napari_weakstil.viewer import parts
 from napari_weakstil.viewer.browsing import Browsing
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import Doorstep, State
-from napari_weakstil.viewer.widgets import parts
 
 
 class PixelSizeField(QWidget):
@@ -34,6 +34,28 @@ class PixelSizeField(QWidget):
             self.field.clear()
             self.field.clearFocus()
             self._controller.set_pixel_size(mpp)
+
+
+class PixelSizeQuestion(QWidget):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self.question, self.answer = (
+            parts.Text(style=parts.WARNING_STYLE),
+            PixelSizeField(controller),
+        )
+        parts.fill(self, self.question, self.answer)
+
+    def show_state(self, state: State) -> None:
+        slide = state.document.slide if state.document else None
+        refusal, question = slide.why_not_he if slide else None, ""
+        if slide and not refusal and not isinstance(slide.pixel_size, PixelSize):
+            question = f"This file {slide.pixel_size.reason}. Scoring needs the true one."
+        is_new = question and not self.answer.isVisible()
+        self.question.say(refusal or question)
+        self.answer.setVisible(bool(question))
+        self.setVisible(bool(refusal or question))
+        if is_new:
+            self.answer.field.setFocus()
 
 
 class DoorstepForm(QWidget):
@@ -79,11 +101,7 @@ class SlideSection(QWidget):
     def __init__(self, controller: Controller, browsing: Browsing) -> None:
         super().__init__()
         self._controller, self._browsing = controller, browsing
-        self.name = parts.Text()
-        self.caption = parts.Text(style=parts.NOTICE_STYLE)
-        self.question = parts.Text(style=parts.WARNING_STYLE)
-        self.pixel_size = PixelSizeField(controller)
-        self.doorstep = DoorstepForm(browsing)
+        self.name = parts.Line()
         self.open_button = parts.button("Open slide…", self._open_slide)
         self.folder_button = parts.button(
             "Open folder…",
@@ -94,33 +112,17 @@ class SlideSection(QWidget):
             self,
             parts.row(parts.heading("1  Slide"), self.open_button, self.folder_button),
             self.name,
-            self.caption,
-            self.question,
-            self.pixel_size,
-            self.doorstep,
         )
 
     def show_state(self, state: State) -> None:
         slide = state.document.slide if state.document else None
-        self.doorstep.show_state(state)
-        name = question = ""
-        refusal = slide.why_not_he if slide else None
+        name = slide.path.name if slide else ""
         if slide and isinstance(size := slide.pixel_size, PixelSize):
             given = " (not the file's)" if size.source == "user" else ""
             height = f" × {size.mpp * slide.aspect:.4g}" if slide.aspect != 1 else ""
-            name = f"{slide.path.name} · {size.mpp:.4g}{height} µm/px{given}"
-        elif slide and not isinstance(slide.pixel_size, PixelSize):
-            name = slide.path.name
-            question = f"This file {slide.pixel_size.reason}. Scoring needs the true one."
-        self.name.say(f"Opening {state.opening.name}…" if state.opening else name)
-        self.name.setToolTip(parts.plain_tip(str(slide.path)) if slide else "")
-        self.caption.say(state.sample.caption if state.sample else "")
-        self.question.say(refusal or question)
-        question = "" if refusal else question
-        if question and self.pixel_size.isHidden():
-            self.pixel_size.show()
-            self.pixel_size.field.setFocus()
-        self.pixel_size.setVisible(bool(question))
+            name += f" · {size.mpp:.4g}{height} µm/px{given}"
+        tip = str(slide.path) if slide else ""
+        self.name.say(f"Opening {state.opening.name}…" if state.opening else name, tip)
 
     def _start(self) -> Path | None:
         document = self._controller.state.document

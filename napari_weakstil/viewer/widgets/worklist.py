@@ -11,11 +11,11 @@ from qtpy.QtWidgets import QCheckBox, QHeaderView, QLineEdit, QProgressBar, QTab
 
 from napari_weakstil.study.reading import Blinding, Status
 from napari_weakstil.study.worklist import Column, Row, Worklist
+from napari_weakstil.viewer import parts
 from napari_weakstil.viewer.browsing import Browsing
 from napari_weakstil.viewer.chores import Chores
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import State
-from napari_weakstil.viewer.widgets import parts
 from napari_weakstil.viewer.widgets.new_study import NewStudyDialog
 from napari_weakstil.viewer.widgets.refit_section import RefitSection
 

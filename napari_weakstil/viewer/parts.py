@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QResizeEvent
 from qtpy.QtWidgets import (
     QBoxLayout,
     QFileDialog,
@@ -45,6 +46,26 @@ class Text(QLabel):
     def say(self, text: str) -> None:
         self.setText(text)
         self.setVisible(bool(text))
+
+
+class Line(QLabel):
+    """One line of plain text that keeps its room. What does not fit is in its tooltip."""
+
+    def __init__(self, style: str = "") -> None:
+        super().__init__(" ", styleSheet=style, textFormat=Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.words = ""
+
+    def say(self, text: str, tip: str = "") -> None:
+        self.words = text
+        self.resizeEvent()
+        self.setToolTip(plain_tip(tip or text))
+
+    def resizeEvent(self, event: QResizeEvent | None = None) -> None:
+        self.setText(
+            self.fontMetrics().elidedText(self.words, Qt.TextElideMode.ElideMiddle, self.width())
+            or " "
+        )
 
 
 def plain_tip(text: str) -> str:

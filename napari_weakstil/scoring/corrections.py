@@ -1,0 +1,105 @@
+"""Apply a reader's corrections: to marks where the encoder has them, and else to scores."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from napari_weakstil.bed.correction import Claim, Correction
+from napari_weakstil.bed.coverage import covered_share_at
+from napari_weakstil.bed.geometry import repaired
+from napari_weakstil.features.grid import TileGrid, Tiles
+from napari_weakstil.model import points
+from napari_weakstil.model.points import POINTS_PER_TILE, Ground, Nucleus, Points
+from napari_weakstil.model.spec import SQUARES_PER_TILE
+from napari_weakstil.scoring.tile_map import Squares, TileMap
+
+_Indices = NDArray[np.intp]
+
+
+def in_tiles(corrections: Sequence[Correction], grid: TileGrid) -> tuple[Correction, ...]:
+    """The same, in tiles from the slide's corner and cut to the slide."""
+    frame = shapely.box(0, 0, grid.columns, grid.rows)
+    scaled = (
+        replace(
+            each,
+            area=repaired(shapely.transform(each.area, lambda xy: xy / grid.tile_size_px) & frame),
+        )
+        for each in corrections
+    )
+    return tuple(each for each in scaled if not each.area.is_empty)
+
+
+def painted_shares(
+    corrections: Sequence[Correction], tiles: Tiles, grid: TileGrid, side: int = SQUARES_PER_TILE
+) -> Iterator[tuple[Correction, _Indices, Squares]]:
+    """For each of `in_tiles`: which of `tiles` it may touch, and its share of their parts."""
+    rows, columns = np.divmod(tiles, grid.columns)
+    within = np.indices((side, side))[:, None]
+    for each in corrections:
+        (near,) = np.nonzero(_near(each, rows, columns, 1))
+        places = np.stack([rows[near], columns[near]])[..., None, None] * side + within
+        yield each, near, covered_share_at(each.area, 1 / side, places[0], places[1])
+
+
+def corrected_points(
+    found: Points, rows: _Indices, columns: _Indices, corrections: Sequence[Correction]
+) -> Points:
+    """All three arrays have one shape. Later corrections lie on top of earlier ones."""
+    found = found.copy()
+    for each in corrections:
+        if each.claim is not Claim.OWN_SCORE:
+            near = np.nonzero(
+                _near(each, rows, columns, POINTS_PER_TILE) & (points.ground_of(found) > 0)
+            )
+            is_painted = (
+                covered_share_at(each.area, 1 / POINTS_PER_TILE, rows[near], columns[near]) >= 0.5
+            )
+            painted = tuple(index[is_painted] for index in near)
+            found[painted] = _claimed(found[painted], each.claim)
+    return found
+
+
+def corrected_scores(
+    tile_map: TileMap, corrections: Sequence[Correction], has_marks: bool
+) -> TileMap:
+    """With marks, only a reader's own score is left to apply."""
+    if not corrections:
+        return tile_map
+    score, weight = tile_map.score.copy(), tile_map.weight.copy()
+    for each, near, share in painted_shares(corrections, tile_map.tiles, tile_map.grid):
+        if each.claim is Claim.OWN_SCORE or (each.claim is Claim.NOT_LYMPHOCYTES and not has_marks):
+            score[near] += share * ((each.stil_percent or 0) / 100 - score[near])
+        elif has_marks:
+            # The marks have the last word again, over any own score painted here before.
+            score[near] += share * (tile_map.score[near] - score[near])
+        elif each.claim is Claim.TUMOR:
+            weight[near] *= 1 - share
+        else:
+            full = 1 if tile_map.weight_is_stroma else tile_map.weight[near]
+            weight[near] += share * (full - weight[near])
+    return replace(tile_map, score=score, weight=weight)
+
+
+def _near(
+    correction: Correction, rows: _Indices, columns: _Indices, per_tile: int
+) -> NDArray[np.bool_]:
+    left, top, right, bottom = np.multiply(correction.area.bounds, per_tile)
+    near: NDArray[np.bool_] = (
+        (columns + 1 > left) & (columns < right) & (rows + 1 > top) & (rows < bottom)
+    )
+    return near
+
+
+def _claimed(found: Points, claim: Claim) -> Points:
+    ground, nucleus = points.ground_of(found), points.nucleus_of(found)
+    is_lymphocyte = nucleus == Nucleus.LYMPHOCYTE
+    if claim is Claim.NOT_LYMPHOCYTES:
+        return points.remarked(
+            found, ground, np.where(is_lymphocyte, Nucleus.OTHER, nucleus), False
+        )
+    if claim is Claim.TUMOR:
+        return points.remarked(found, Ground.TUMOR, nucleus, False)
+    return points.remarked(found, Ground.STROMA, nucleus, is_lymphocyte)

@@ -1,0 +1,46 @@
+"""All that uses napari's private names. Where one is gone, the window does without."""
+
+import logging
+from functools import partial
+
+import napari
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication, QWidget
+
+from napari_weakstil.viewer.mailbox import Mailbox
+
+_log = logging.getLogger(__name__)
+
+
+def unwrapped(viewer: napari.Viewer) -> napari.Viewer:
+    """napari hands plugins a proxy, through which no layer is ever identical to itself."""
+    return getattr(viewer, "__wrapped__", viewer)
+
+
+def canvas_widget(viewer: napari.Viewer) -> QWidget:
+    try:
+        return viewer.window._qt_viewer.canvas.native
+    except AttributeError:
+        _log.warning("napari has moved its canvas. Looking for it by its kind.")
+    found = [each for each in QApplication.allWidgets() if each.inherits("QOpenGLWidget")]
+    return max(
+        found, key=lambda each: (each.window().windowTitle() == viewer.title, each.isVisible())
+    )
+
+
+def deliver_slices_safely(viewer: napari.Viewer) -> None:
+    """Have napari's slicing thread hand its results over through a mailbox.
+
+    By itself it makes and destroys a QObject for each. Under PySide6 that waits for the GIL while
+    holding one of Qt's shared locks, and the window's thread can do the reverse: a deadlock.
+    """
+    try:
+        qt_viewer, ready = viewer.window._qt_viewer, viewer._layer_slicer.events.ready
+        show = qt_viewer._on_slice_ready
+    except AttributeError:
+        _log.warning("napari has changed its slicing. It delivers slices by itself.")
+        return
+    if not qt_viewer.findChild(Mailbox, options=Qt.FindChildOption.FindDirectChildrenOnly):
+        mailbox = Mailbox(qt_viewer)
+        ready.disconnect(show)
+        ready.connect(lambda event: mailbox.post(partial(show, event)))
