@@ -5,6 +5,7 @@ the marks, and a discriminant only trims those that lean toward the rest of the 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import shapely
@@ -20,10 +21,9 @@ from napari_weakstil.model.spec import SQUARES_PER_TILE
 from napari_weakstil.scoring.corrections import in_tiles, painted_shares
 from napari_weakstil.scoring.tile_map import TileMap
 
-DEFAULT_REACH = 0.95
-"""How unlike the marks a place may look. At 1, as much as tissue 200 µm apart typically does."""
+DEFAULT_REACH = 1.3
+"""How unlike the marks a place may look. At 1, as much as two places in one tile typically do."""
 
-_NEARBY_PATCHES = 3
 _SMOOTHING_PATCHES = 0.6
 _MIN_TISSUE_SHARE = 0.2
 _NEIGHBORS = 3
@@ -76,8 +76,10 @@ def similar_regions(
         laid_out(each)[is_tissue, 0] >= min(0.5, marked.max() / 2)
         for each in (marked, contradicted)
     )
-    votes = np.zeros_like(weights)
-    votes[is_tissue, 0] = _are_similar(_standardized(smoothed), is_mark, is_contradicted, reach)
+    scaled, votes = _standardized(smoothed), np.zeros_like(weights)
+    votes[is_tissue, 0] = _are_similar(
+        scaled, _gaps_in_tiles(scaled, is_tissue), is_mark, is_contradicted, reach
+    )
     shares = _blurred(votes * weights) / np.maximum(_blurred(weights), 1e-3)
     width, height = grid.tile_size_px / side
     found = affine_transform(
@@ -104,14 +106,27 @@ def _standardized(looks: _Values) -> _Values:
     return scaled
 
 
+def _gaps_in_tiles(looks: _Values, is_tissue: NDArray[np.bool_]) -> _Values:
+    """Between each patch and the one before it in its tile, if those were shuffled."""
+    rows, columns = np.nonzero(is_tissue)
+    shuffled = np.random.default_rng(0).random(len(rows))
+    order = np.lexsort((shuffled, columns // PATCHES_PER_TILE, rows // PATCHES_PER_TILE))
+    gaps: _Values = looks[_few(order, _MAX_FITTED)] - looks[_few(np.roll(order, 1), _MAX_FITTED)]
+    return gaps
+
+
 def _are_similar(
-    looks: _Values, is_mark: NDArray[np.bool_], is_contradicted: NDArray[np.bool_], reach: float
+    looks: _Values,
+    gaps: _Values,
+    is_mark: NDArray[np.bool_],
+    is_contradicted: NDArray[np.bool_],
+    reach: float,
 ) -> NDArray[np.bool_]:
     # What varies among the marks matters less.
-    whitened = looks @ np.linalg.cholesky(np.linalg.inv(_spread([looks[is_mark]], 1)))
+    whitening = np.linalg.cholesky(np.linalg.inv(_spread([looks[is_mark]], 1)))
+    whitened = looks @ whitening
     # Not the whole bed's spread, which a bed that is mostly the mimic would make too small.
-    gaps = whitened - np.roll(whitened, _NEARBY_PATCHES, 0)
-    whitened /= np.sqrt(np.median(np.square(_few(gaps, _MAX_FITTED)).sum(1))) or 1
+    whitened /= np.sqrt(np.median(np.square(gaps @ whitening).sum(1))) or 1
     distances = _distances(whitened, whitened[is_mark])
     is_near = distances < reach * _POSSIBLE
     if is_contradicted.any():
@@ -143,5 +158,5 @@ def _distances(looks: _Values, marks: _Values) -> _Values:
     return distances
 
 
-def _few(rows: _Values, count: int) -> _Values:
+def _few(rows: NDArray[Any], count: int) -> NDArray[Any]:
     return rows[:: -(-len(rows) // count)]

@@ -50,15 +50,12 @@ def main(folder):
             window.picture()
             watch.turns.clear()
             pan(camera)
-            watch.report(
-                f"Panning at {power}×, {'with' if window.state.view.shows_heatmap else 'without'} overlays"
-            )
+            word = "with" if window.state.view.shows_heatmap else "without"
+            watch.report(f"Panning at {power}×, {word} overlays")
             window.key(ord("H"))
         if power > 2:
             delays = [window.picture() is None or evidence_delay_s(window) for _ in range(5)]
-            print(
-                f"Evidence after a jump at {power}×: {np.median(delays):.3f} s, at most {max(delays):.3f}"
-            )
+            print(f"Evidence after a jump: {np.median(delays):.3f} s, at most {max(delays):.3f}")
 
     with timed("A correction, until its score"):
         controller.edit_bed(

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from napari_weakstil import WHOLE_TISSUE, Exclusion, TumorBed, load_model, open_slide, score_slide
-from napari_weakstil.batch.study_rows import cohort_row
+from napari_weakstil.batch.outcomes import Pass
 from napari_weakstil.errors import SlideError
 from napari_weakstil.model.embedding import Flaw
 from napari_weakstil.model.file import Model
@@ -31,8 +31,8 @@ from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.scoring.bed_features import bed_features
 from napari_weakstil.scoring.scorer import Scorer
 from napari_weakstil.scoring.verdict import Verdict
+from napari_weakstil.study.entries import find_entries
 from napari_weakstil.study.work import Work, WorkFile
-from napari_weakstil.study.worklist import Entry
 from tests.cli.running import lines, weakstil
 from tests.releases.test_0_1_0 import RELEASE
 
@@ -206,7 +206,8 @@ def test_every_interface_gives_the_same_reason(slide_of, hot, model, tmp_path):
     with (tmp_path / "t.csv").open(encoding="utf-8-sig") as file:
         (row,) = csv.DictReader(file)
     WorkFile(score.slide).save(Work(WHOLE_TISSUE))
-    for each in (fields, row, cohort_row(Entry(path, None), model, "cpu", 20, blind=False)):
+    ((outcome,),) = Pass(find_entries([path]), model, "cpu").slides()
+    for each in (fields, row, outcome.row(20)):
         assert (each["category"], each["reason"]) == ("not assessable", score.reason)
         assert not each["stil_percent"]
     report = (tmp_path / "out/0.report.html").read_text(encoding="utf-8")

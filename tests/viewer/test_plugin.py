@@ -51,7 +51,7 @@ def test_a_second_slide_replaces_the_first_with_its_own_pixels(window, painted_p
         shots.append(window.viewer.screenshot(flash=False).astype(int))
         window.controller.edit_bed(BED)
         window.settle()
-    assert len(window.viewer.layers) == 4
+    assert len(window.viewer.layers) == 5
     assert np.abs(shots[0] - shots[1]).mean() > 5
 
 

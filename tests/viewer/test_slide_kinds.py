@@ -23,7 +23,7 @@ def test_ome_slides_open_and_score_as_in_python(window, painted_picture, tmp_pat
         window.press(window.panel.bed.whole_tissue)
         assert window.settle().stil_percent == score_slide(path, WHOLE_TISSUE).stil_percent
         names = [layer.name for layer in window.viewer.layers]
-        assert names == [path.name, "sTIL heatmap", "Evidence", "Tumor bed"]
+        assert names == [path.name, "sTIL heatmap", "Left out", "Evidence", "Tumor bed"]
 
 
 def test_a_16_bit_image_is_shown_and_gets_no_number(

@@ -51,7 +51,8 @@ def test_a_blind_reader_sees_nothing_of_it(window, inked_slide):
     window.open(inked_slide)
     window.box((550, 550), (1500, 2000))
     assert window.panel.score.headline.text() == "Hidden"
-    assert "Left out" not in window.viewer.layers
+    assert np.isnan(window.viewer.layers["Left out"].data).all()
+    assert not window.viewer.layers["Evidence"].visible
 
 
 def test_a_score_near_the_cutoff_is_borderline_and_its_nuclei_are_saved(

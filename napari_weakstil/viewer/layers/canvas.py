@@ -54,6 +54,7 @@ class Canvas:
         """A slide that a napari reader has added, until it has been opened."""
         self._layers: dict[str, Layer] = {}
         self._outlined: dict[str, object] = {}
+        self._pins: dict[str, Pin] = {}
         self._pen: Pen | None = None
         self._has_landed = False
         self._after_zoom = _timer(owner, 120, self._fit_line_widths)
@@ -118,10 +119,6 @@ class Canvas:
             return self._show_outlines(state)
         self.heatmap.show(state.tile_map, view.heatmap_kind, state.paper_method)
         self.evidence.show(state.evidence if view.shows_heatmap and not share else None)
-        if not self.left_out and state.left_out:
-            # Made only now, as most beds have nothing to show in it.
-            self.left_out = LeftOutLayer()
-            self._add("left out", self.left_out.layer)
         if self.left_out:
             self.left_out.show(state.left_out, self._slide, view.shows_heatmap and share > 0)
         return self._show_outlines(state)
@@ -133,6 +130,8 @@ class Canvas:
             self._outlined[name] = source
             vectors = outline_vectors(name, state) if source is not None else np.empty((0, 2, 2))
             if name in self._layers:
+                if len(vectors):
+                    self._pins[name].place(vector_placement(self._slide))
                 self._layers[name].data, self._layers[name].visible = vectors, bool(len(vectors))
             elif len(vectors):
                 color = "#{:02x}{:02x}{:02x}".format(*OUTLINE_RGB[name])
@@ -140,7 +139,7 @@ class Canvas:
                 self._add(
                     name, Vectors(vectors, name=name, **style, **vector_placement(self._slide))
                 )
-                Pin(self._layers[name])
+                self._pins[name] = Pin(self._layers[name])
                 self._fit_line_widths()
 
     def _build(self, state: State) -> None:
@@ -152,7 +151,7 @@ class Canvas:
         is_whole = all(layer in self.viewer.layers for layer in self._layers.values())
         kept = ["slide"] if not adopted or adopted[0] is self._layers.get("slide") else []
         if document.has_pixel_size and self.heatmap and is_whole:
-            kept += ["heatmap", "left out", "evidence", "bed"]
+            kept += ["heatmap", "left out", "evidence", *OUTLINE_RGB, "bed"]
         self._clear(kept)
         slide = self._slide = document.slide
         shown = state.sample or slide
@@ -175,6 +174,8 @@ class Canvas:
                     self.controller, self.camera, self._owner, self.worker
                 )
                 self._add("heatmap", self.heatmap.layer)
+                self.left_out = LeftOutLayer()
+                self._add("left out", self.left_out.layer)
                 self._add("evidence", self.evidence.layer)
             self.bed = BedLayer(self.controller, slide)
             self._add("bed", self.bed.layer)
@@ -201,10 +202,11 @@ class Canvas:
 
     def _clear(self, kept: Sequence[str] = ()) -> None:
         self._slide = None
-        self._outlined.clear()
         if "slide" not in kept:
             self.slide = None
         if "bed" not in kept:
+            self._outlined.clear()
+            self._pins.clear()
             if self.evidence:
                 self.evidence.show(None)
             self.bed = self.heatmap = self.left_out = self.evidence = None

@@ -16,13 +16,14 @@ _NOTHING = np.full((1, 1), np.nan, np.float32)
 class LeftOutLayer:
     def __init__(self) -> None:
         self._shown: LeftOut | None = None
-        self._is_visible = True
+        self._is_visible = False
         self.layer = Image(
             _NOTHING,
             name="Left out",
             colormap=Colormap([LEFT_OUT_RGB] * 2, name="left out"),
             contrast_limits=(0, len(Flaw)),
             opacity=0.5,
+            visible=False,
             interpolation2d="nearest",
             units=("µm", "µm"),
         )
@@ -37,5 +38,6 @@ class LeftOutLayer:
             if left_out:
                 size_px = left_out.grid.square_size_px
                 self._pin.place(placement(slide, size_px, size_px / 2))
+        is_visible = is_visible and left_out is not None
         if is_visible != self._is_visible:
             self._is_visible = self.layer.visible = is_visible

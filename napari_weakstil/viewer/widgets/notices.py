@@ -26,7 +26,7 @@ from napari_weakstil.viewer.widgets.method_section import MethodSection
 from napari_weakstil.viewer.widgets.slide_section import DoorstepForm, PixelSizeQuestion
 from napari_weakstil.viewer.wording import score_words
 
-_REACHES_PERCENT = 60, 140
+_REACHES_PERCENT = 70, 190
 
 
 class ClassQuestion(QWidget):
