@@ -35,6 +35,7 @@ contributions:
         "*.svslide", "*.dcm", "*.czi", "*.avs", "*.btf", "*.tf2", "*.tf8", "*.zarr",
         "*.qptiff", "*.png", "*.jpg", "*.jpeg",
         "*.geojson", "*.json", "*.anot", "*.xml", "*.annotations", "*.ndpa", "*.csv",
+        "*.geojson.gz", "*.json.gz", "*.geojson.zip",
       ]
   writers:
     - command: napari-weakstil.write

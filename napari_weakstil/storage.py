@@ -3,6 +3,7 @@
 import csv
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -67,6 +68,15 @@ def writing_together(folder: Path, outdated: Iterable[Path] = ()) -> Iterator[Pa
         shutil.rmtree(new, ignore_errors=True)
         with suppress(OSError):
             old.rmdir()
+
+
+def require_writable(folder: Path) -> None:
+    """Before long work. It leaves nothing behind, not even the folder."""
+    try:
+        nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise _cannot_write(folder, error) from error
 
 
 def _cannot_write(path: Path, error: OSError) -> StorageError:

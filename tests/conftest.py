@@ -25,6 +25,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def private_folders(tmp_path_factory, monkeypatch):
     """No test sees the user's cache or work, or another test's."""
+    monkeypatch.setattr("napari_weakstil.advice.given", [])
     for name in ("WEAKSTIL_CACHE", "WEAKSTIL_WORK"):
         monkeypatch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
 

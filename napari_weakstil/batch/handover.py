@@ -1,6 +1,7 @@
 """Write what a study holds for others: its table alone, or every bed, report and table."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -61,6 +62,7 @@ def export_study(
 ) -> Exported:
     """All of it arrives at the end, so a run that is stopped leaves the last export as it was."""
     earlier = _earlier_files(folder)
+    name_counts = Counter(entry.path.name.casefold() for entry in through.entries)
     beds = reports = 0
     problems: list[str] = []
 
@@ -72,7 +74,10 @@ def export_study(
         if not (entry.study.is_lead or len(through.readers) < 2 or (case and case.work.saved)):
             return
         own = new / entry.study.reader if len(through.readers) > 1 else new
-        path = own / "beds" / corrected_name(entry.path, entry.has_namesake)
+        # Slides in two subfolders may have one name.
+        inside = entry.path.parent.relative_to(study.slides_folder or entry.path.parent)
+        place = inside if name_counts[entry.path.name.casefold()] > 1 else ""
+        path = own / "beds" / place / corrected_name(entry.path, entry.has_namesake)
         if case and score:
             write_scored_bed(score, path)
             findings = case.work.findings

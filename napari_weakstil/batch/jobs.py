@@ -89,6 +89,11 @@ class EmbedJob(Job):
 
     columns = "tiles", "unreadable_tiles", "bed_source"
 
+    @classmethod
+    def of(cls, given: Given, device: str, encoder: EncoderChoice) -> "EmbedJob":
+        _encoder.cache_clear()
+        return cls(given, device, _encoder(encoder).sha256, encoder)
+
     def prepare(self) -> Encoder:
         return _warm_encoder(self.encoder, self.sha256, self.device)
 
@@ -109,8 +114,16 @@ def _model(name: str, sha256: str) -> Model:
 
 
 @lru_cache(1)
+def _encoder(choice: EncoderChoice) -> Encoder:
+    return choice.load()
+
+
+@lru_cache(1)
 def _warm_encoder(choice: EncoderChoice, sha256: str, device: str) -> Encoder:
-    encoder = choice.load()
+    if _encoder(choice).sha256 != sha256:
+        # A worker may hold the encoder of an earlier run.
+        _encoder.cache_clear()
+    encoder = _encoder(choice)
     _require_same(choice.name, encoder.sha256, sha256)
     warm_up(encoder, choose_device(device))
     return encoder

@@ -1,11 +1,14 @@
 """Read an outline file of any supported tool. Its content decides the format."""
 
 import csv
+import gzip
 import hashlib
 import json
 import os
+import zipfile
+import zlib
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
@@ -13,9 +16,9 @@ import shapely
 from defusedxml import ElementTree
 
 from napari_weakstil.bed.correction import Correction
-from napari_weakstil.bed.formats import histomics, masks, qupath, tables, xml_outlines
+from napari_weakstil.bed.formats import histomics, masks, packed, qupath, tables, xml_outlines
 from napari_weakstil.bed.geometry import polygons_of
-from napari_weakstil.bed.outline import Origin, Outline, Shape, Unit
+from napari_weakstil.bed.outline import ClassChoice, Origin, Outline, Shape, Unit
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import BedError, SlideError
 from napari_weakstil.slide.base import Slide
@@ -29,27 +32,36 @@ MAX_VERTICES = 1_000_000
 MAX_POLYGONS = 5_000
 
 _MALFORMED = (
-    ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError,
-    ParseError, csv.Error, shapely.GEOSException,
+    ValueError, LookupError, TypeError, AttributeError, OverflowError,
+    ParseError, csv.Error, shapely.GEOSException, EOFError, zlib.error, gzip.BadGzipFile,
+    zipfile.BadZipFile, RuntimeError,
 )  # fmt: skip
+
+
+def unpacked_name(path: Path) -> PurePath:
+    """`a.geojson` for `a.geojson.gz`, and any other name as it is."""
+    is_packed = path.suffix.lower() in packed.PACKED_SUFFIXES
+    return packed.inner_name(path) if is_packed else PurePath(path.name)
 
 
 def is_outline(path: Path) -> bool:
     """And not a slide."""
-    suffix = path.suffix.lower() if not path.is_dir() else ""
-    return suffix in VECTOR_SUFFIXES or (suffix in MASK_SUFFIXES and masks.looks_like_mask(path))
+    if path.is_dir():
+        return False
+    is_mask = path.suffix.lower() in MASK_SUFFIXES and masks.looks_like_mask(path)
+    return is_mask or unpacked_name(path).suffix.lower() in VECTOR_SUFFIXES
 
 
 def read_bed(
     path: str | os.PathLike[str],
     slide: Slide | str | os.PathLike[str],
     classes: str | Sequence[str] = (),
+    exclude_classes: str | Sequence[str] = (),
 ) -> TumorBed:
     """Read the bed drawn on `slide`. `classes` is needed when the file has several."""
     opened = open_slide(slide) if isinstance(slide, str | os.PathLike) else slide
-    return read_outline(Path(path), opened).to_bed(
-        [classes] if isinstance(classes, str) else classes
-    )
+    names = ((n,) if isinstance(n, str) else tuple(n) for n in (classes, exclude_classes))
+    return read_outline(Path(path), opened).to_bed(ClassChoice(*names))[0]
 
 
 def read_outline(path: Path, slide: Slide | None = None) -> Outline:
@@ -58,26 +70,33 @@ def read_outline(path: Path, slide: Slide | None = None) -> Outline:
         if path.stat().st_size > MAX_OUTLINE_BYTES:
             raise _too_large(path, f"{MAX_OUTLINE_BYTES // 10**6} MB")
         data = path.read_bytes()
-        shapes, own_unit, exported = _parse(path, data, slide)
+        if len(content := packed.unpacked(data, MAX_OUTLINE_BYTES + 1)) > MAX_OUTLINE_BYTES:
+            raise _too_large(path, f"{MAX_OUTLINE_BYTES // 10**6} MB")
+        shapes, own_unit, exported = _parse(path, content, slide)
         read = [
             (each, Correction.of_class(each.area, each.label))
             for each in _within_limits(path, shapes)
         ]
         with_area = tuple(shape for shape, correction in read if not correction)
         corrections = tuple(correction for _, correction in read if correction)
-    except OSError as error:
-        raise BedError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
     except SlideError as error:
         raise BedError(
             f"{path.name} is damaged or too large for a mask. Export it again."
         ) from error
+    except UnicodeDecodeError as error:
+        raise BedError(f"{path.name} is not UTF-8 text. Save it as UTF-8 again.") from error
     except _MALFORMED as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise BedError(
             f"{path.name} is not a readable outline: {cause}. Export it again, best as GeoJSON."
         ) from error
+    except OSError as error:
+        raise BedError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
     if not with_area:
-        raise BedError(f"{path.name} holds no shape with an area. Outline the bed as a polygon.")
+        raise BedError(
+            f"{path.name} holds no shape with an area, apart from cells, tiles and TMA cores. "
+            "Outline the bed as a polygon."
+        )
     origin = qupath.made_from(exported) or origin_of(path, data)
     return Outline(
         path, with_area, "px" if slide else own_unit, origin, bool(exported), corrections
@@ -106,7 +125,7 @@ def _parse(path: Path, data: bytes, slide: Slide | None) -> tuple[Iterable[Shape
             document if qupath.is_own_export(document) else None,
         )
     if first != b"<":
-        return tables.read_table(data.decode("utf-8-sig", "replace"), slide), "px", None
+        return tables.read_table(data.decode("utf-8-sig"), slide), "px", None
     root = ElementTree.fromstring(data.lstrip())
     match root.tag:
         case "ASAP_Annotations":

@@ -1,32 +1,55 @@
 """What an outline file holds, before the user says which of its classes is the bed."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
+import shapely
+
+from napari_weakstil.bed.class_names import UNCLASSIFIED, class_key, exclusion_name
 from napari_weakstil.bed.correction import Correction
 from napari_weakstil.bed.geometry import Area
 from napari_weakstil.bed.tumor_bed import Exclusion, TumorBed
 from napari_weakstil.errors import BedError
 
-UNCLASSIFIED = "(unclassified)"
-EXCLUSION_CLASS = "Exclusion"
 BED_CLASS, WHOLE_TISSUE_CLASS = "Tumor bed", "Whole tissue"
 """In the files that this tool writes."""
 
 Unit = Literal["px", "mask px", "µm"]
 
-_EXCLUSION_PATTERNS = {
-    "DCIS": r"dcis|ductal carcinoma in situ",
-    "necrosis": r"necrosis|necrotic",
-    "normal lobules": r"normal lobules?",
-    "artifact": r"art[ie]facts?",
-    "biopsy site": r"biopsy site",
-    "lymphoid aggregate": r"lymphoid aggregates?",
-    "other": r"exclu(sions?|ded?)|ignore\*?",
-}
+# Neighbors in a mask, or shapes drawn edge to edge, share a sliver.
+_MIN_OVERLAP_SHARE = 0.01
+
+
+class ClassRole(StrEnum):
+    BED = "bed"
+    LEFT_OUT = "leave out"
+    IGNORED = "ignore"
+
+
+@dataclass(frozen=True)
+class ClassChoice:
+    """What the user has said. Of the other classes, those named like an exclusion are left out."""
+
+    bed: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.bed or self.left_out or self.ignored)
+
+
+@dataclass(frozen=True)
+class ClassUse:
+    """What became of each class of an outline."""
+
+    bed: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    overlapping: tuple[str, ...] = ()
+    """Those of the ignored that lie in the bed, so that their tissue is scored."""
 
 
 @dataclass(frozen=True)
@@ -65,50 +88,72 @@ class Outline:
         """One spelling of each class, in the file's order."""
         spellings: dict[str, str] = {}
         for shape in self.shapes:
-            spellings.setdefault(_plain(shape.label), shape.label)
+            spellings.setdefault(class_key(shape.label), shape.label)
         return list(spellings.values())
 
-    @property
-    def region_classes(self) -> list[str]:
-        regions = {_plain(shape.label) for shape in self.shapes if not shape.exclusion}
-        return [name for name in self.classes if _plain(name) in regions]
+    def has(self, classes: Iterable[str]) -> bool:
+        return _keys(classes) <= _keys(self.classes)
 
-    def has(self, classes: Sequence[str]) -> bool:
-        return {_plain(name) for name in classes} <= {_plain(name) for name in self.classes}
+    def proposed_roles(self, choice: ClassChoice) -> dict[str, ClassRole | None]:
+        """By class. None where neither the user nor the class's name has said."""
+        regions = _keys(shape.label for shape in self.shapes if not shape.exclusion)
+        said = {
+            key: role
+            for role, names in zip(ClassRole, vars(choice).values(), strict=True)
+            for key in _keys(names) - (_keys(choice.bed) if role is not ClassRole.BED else set())
+        }
+        return {
+            name: said.get(key, None if key in regions else ClassRole.LEFT_OUT)
+            for name in self.classes
+            for key in [class_key(name)]
+        }
 
-    def to_bed(self, classes: Sequence[str] = ()) -> TumorBed:
-        """Shapes of `classes` are the regions; those named like an exclusion are cut out."""
+    def to_bed(self, choice: ClassChoice | None = None) -> tuple[TumorBed, ClassUse]:
         # The classes of the file that an export was made from are no longer in it.
-        if self.is_own and not self.has(classes):
-            classes = ()
-        chosen = {_plain(name) for name in classes or [self._only_class()]}
-        if missing := [name for name in classes if not self.has([name])]:
+        if not choice or (self.is_own and not (choice.bed and self.has(choice.bed))):
+            choice = ClassChoice()
+        roles = self._roles(choice)
+        role_of = {class_key(name): role for name, role in roles.items()}
+        regions, exclusions, ignored = [], [], []
+        for shape in self.shapes:
+            role = role_of[class_key(shape.label)]
+            if shape.own_exclusion or role is ClassRole.LEFT_OUT:
+                exclusions.append(Exclusion(shape.area, shape.exclusion or shape.label))
+            elif role is ClassRole.BED:
+                regions.append(shape.area)
+            else:
+                ignored.append(shape)
+        names = [tuple(name for name in roles if roles[name] is role) for role in ClassRole]
+        if self.is_own and names[0] == (WHOLE_TISSUE_CLASS,):
+            return TumorBed((), tuple(exclusions), True, self.corrections), ClassUse(*names)
+        bed = TumorBed(tuple(regions), tuple(exclusions), corrections=self.corrections)
+        inside = _keys(shape.label for shape in ignored if _overlaps(bed.area, shape.area))
+        overlapping = tuple(name for name in roles if class_key(name) in inside)
+        return bed, replace(ClassUse(*names), overlapping=overlapping)
+
+    def _roles(self, choice: ClassChoice) -> dict[str, ClassRole]:
+        if missing := [name for name in choice.bed if not self.has([name])]:
             raise ClassChoiceError(
                 f"{self.path.name} has no class '{missing[0]}'. "
                 f"Choose from: {', '.join(self.classes)}.",
                 self,
             )
-        regions, exclusions = [], []
-        for shape in self.shapes:
-            if _plain(shape.label) in chosen and (classes or not shape.exclusion):
-                regions.append(shape.area)
-            elif shape.exclusion:
-                exclusions.append(Exclusion(shape.area, shape.exclusion))
-        if self.is_own and chosen == {_plain(WHOLE_TISSUE_CLASS)}:
-            return TumorBed((), tuple(exclusions), True, self.corrections)
-        return TumorBed(tuple(regions), tuple(exclusions), corrections=self.corrections)
-
-    def _only_class(self) -> str:
-        candidates = self.region_classes
-        if not candidates:
-            raise BedError(f"{self.path.name} holds only exclusions. Outline the tumor bed too.")
-        if len(candidates) > 1:
+        proposed = self.proposed_roles(choice)
+        undecided = [name for name, role in proposed.items() if role is None]
+        if not choice.bed and not undecided:
             raise ClassChoiceError(
-                f"{self.path.name} has several classes: {', '.join(candidates)}. "
+                f"{self.path.name} holds only exclusions: {', '.join(self.classes)}. Outline the "
+                "tumor bed too, or say which is the bed (--class).",
+                self,
+            )
+        if not choice.bed and len(undecided) > 1:
+            raise ClassChoiceError(
+                f"{self.path.name} has several classes: {', '.join(undecided)}. "
                 "Say which is the tumor bed (--class).",
                 self,
             )
-        return candidates[0]
+        rest = ClassRole.IGNORED if choice.bed else ClassRole.BED
+        return {name: role or rest for name, role in proposed.items()}
 
 
 class ClassChoiceError(BedError):
@@ -119,16 +164,12 @@ class ClassChoiceError(BedError):
         self.outline = outline
 
 
-def class_of(group: str | None, name: str | None) -> str:
-    """A shape's own name is mostly a serial number; it counts only if it marks an exclusion."""
-    return name if name and exclusion_name(name) else (group or "").strip() or UNCLASSIFIED
+def _keys(names: Iterable[str]) -> set[str]:
+    return set(map(class_key, names))
 
 
-def exclusion_name(label: str) -> str | None:
-    """The guideline's name for a class that is left out of the score."""
-    matches = (n for n, p in _EXCLUSION_PATTERNS.items() if re.fullmatch(p, _plain(label)))
-    return next(matches, None)
-
-
-def _plain(label: str) -> str:
-    return " ".join(label.casefold().replace("_", " ").split())
+def _overlaps(bed: Area, other: Area) -> bool:
+    if not bed.intersects(other.envelope):
+        return False
+    near = shapely.make_valid(shapely.clip_by_rect(bed, *other.bounds))
+    return bool(near.intersection(other).area > _MIN_OVERLAP_SHARE * min(bed.area, other.area))

@@ -1,5 +1,5 @@
 """python -m napari_weakstil.cli"""
 
-from napari_weakstil.cli.app import app
+from napari_weakstil.cli.app import main
 
-app(prog_name="weakstil")
+main()

@@ -10,6 +10,7 @@ from napari_weakstil.cli.output import failing_with_a_sentence, print_result, pr
 
 if TYPE_CHECKING:
     from napari_weakstil.batch.jobs import Job
+    from napari_weakstil.bed.outline import ClassChoice
     from napari_weakstil.results.batch_table import ResultsTable
     from napari_weakstil.study.case import Given
     from napari_weakstil.study.entries import Entry
@@ -21,6 +22,7 @@ def chosen_cases(
     beds: Path | None,
     whole_tissue: bool,
     classes: list[str] | None,
+    exclude_classes: list[str] | None,
     mpp: float | None,
     reader: str | None,
     study: Path | None,
@@ -34,7 +36,17 @@ def chosen_cases(
 
     chosen = WHOLE_TISSUE if whole_tissue else bed and bed.absolute()
     entries = find_entries(slides, reader, study, beds, pairs=not chosen)
-    return entries, Given(chosen, bool(beds), tuple(classes or ()), mpp)
+    return entries, Given(chosen, bool(beds), class_choice(classes, exclude_classes), mpp)
+
+
+def class_choice(classes: list[str] | None, exclude_classes: list[str] | None) -> "ClassChoice":
+    from napari_weakstil.bed.class_names import class_key
+    from napari_weakstil.bed.outline import ClassChoice
+
+    choice = ClassChoice(tuple(classes or ()), tuple(exclude_classes or ()))
+    if both := set(map(class_key, choice.bed)) & set(map(class_key, choice.left_out)):
+        raise typer.BadParameter(f"'{both.pop()}' is given to both --class and --exclude-class.")
+    return choice
 
 
 def run_batch(

@@ -7,13 +7,15 @@ from typing import Annotated
 import typer
 
 from napari_weakstil.cli import options
-from napari_weakstil.cli.output import failing_with_a_sentence, print_result
+from napari_weakstil.cli.batch import class_choice
+from napari_weakstil.cli.output import class_words, failing_with_a_sentence, print_result
 
 
 def bed(
     file: Annotated[Path, typer.Argument(help="An outline file.")],
     slide: Annotated[Path | None, typer.Option(help="The slide that it was drawn on.")] = None,
     classes: options.Classes = None,
+    exclude_classes: options.ExcludeClasses = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it as GeoJSON.")] = None,
     no_crop: Annotated[
         bool, typer.Option("--no-crop", help="QuPath had the slide open with --no-crop.")
@@ -39,7 +41,7 @@ def bed(
         if drawn_on and no_crop:
             drawn_on.scan_origin_px = (0, 0)
         outline = read_outline(file, drawn_on)
-        tumor_bed = outline.to_bed(classes or ())
+        tumor_bed, used = outline.to_bed(class_choice(classes, exclude_classes))
         if out:
             if outline.unit != "px":
                 raise BedError(f"{file.name} is in {outline.unit}. Give --slide to convert it.")
@@ -60,12 +62,13 @@ def bed(
         "unit": outline.unit,
         "area_mm2": area_mm2,
         "classes": outline.classes,
+        "class_use": vars(used),
         "regions": len(tumor_bed.regions),
         "exclusions": [each.name for each in tumor_bed.exclusions],
     }
     text = (
         f"{file.name}: {area:,.0f} {outline.unit}²{f' ({area_mm2:.3f} mm²)' if area_mm2 else ''} · "
         f"regions: {len(tumor_bed.regions)} · exclusions: {len(tumor_bed.exclusions)} · "
-        f"classes: {', '.join(outline.classes)}"
+        f"classes: {class_words(vars(used))}"
     )
     print_result(fields, text, as_json)

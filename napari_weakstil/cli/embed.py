@@ -17,6 +17,7 @@ def embed(
     beds: options.Beds = None,
     whole_tissue: options.WholeTissue = False,
     classes: options.Classes = None,
+    exclude_classes: options.ExcludeClasses = None,
     reader: options.Reader = None,
     study: options.StudyFolder = None,
     table: options.Table = None,
@@ -28,7 +29,9 @@ def embed(
 ) -> None:
     """Fill the feature cache ahead of time, so that these slides score or train at once."""
     with failing_with_a_sentence():
-        entries, given = chosen_cases(slides, bed, beds, whole_tissue, classes, mpp, reader, study)
+        entries, given = chosen_cases(
+            slides, bed, beds, whole_tissue, classes, exclude_classes, mpp, reader, study
+        )
         from napari_weakstil.batch.jobs import EmbedJob
         from napari_weakstil.model.published import EncoderChoice
         from napari_weakstil.results.batch_table import ResultsTable
@@ -38,7 +41,7 @@ def embed(
         shared = shared_study(entries)
         name = encoder or (shared.model if shared else DEFAULT_MODEL)
         choice = EncoderChoice(options.anywhere(name), weights, tiling)
-        job = EmbedJob(given, device, choice.load().sha256, choice)
+        job = EmbedJob.of(given, device, choice)
         if not scheduler and not workers:
             job.prepare()
     run_batch(job, entries, slides, scheduler, workers, tables, _summary, as_json)

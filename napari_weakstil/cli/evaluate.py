@@ -9,7 +9,7 @@ import typer
 from napari_weakstil.cli import options
 from napari_weakstil.cli.output import failing_with_a_sentence, print_result, warn
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
-from napari_weakstil.storage import writing_together
+from napari_weakstil.storage import require_writable, writing_together
 
 
 def evaluate(
@@ -35,6 +35,8 @@ def evaluate(
     from napari_weakstil.training.tables.predictions import read_predictions
 
     with failing_with_a_sentence():
+        if out:
+            require_writable(out)
         methods, left_out = read_predictions(
             tables, predicted, reference, fold_column, patient_column, scale
         )

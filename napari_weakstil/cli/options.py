@@ -27,6 +27,12 @@ Classes = Annotated[
         "--class", metavar="NAME", help="The outline's class that is the bed. Repeatable."
     ),
 ]
+ExcludeClasses = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--exclude-class", metavar="NAME", help="A class to leave out of the bed. Repeatable."
+    ),
+]
 Mpp = Annotated[
     float | None, typer.Option("--mpp", help="The pixel size in µm, in place of the file's own.")
 ]

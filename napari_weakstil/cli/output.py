@@ -1,8 +1,9 @@
 """Results go to standard output; progress and failures to standard error."""
 
 import json
+import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,7 +15,17 @@ from napari_weakstil.errors import WeakstilError
 def print_result(fields: dict[str, Any], text: str, as_json: bool) -> None:
     # Output that is piped on Windows has a legacy encoding, which lacks most scripts.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    typer.echo(json.dumps(fields) if as_json else text)
+    try:
+        typer.echo(json.dumps(fields) if as_json else text)
+    except OSError:
+        # Whoever read the output has gone, as `head` does. The files are still wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def class_words(used: Mapping[str, Sequence[str]]) -> str:
+    """For the fields of a `ClassUse`."""
+    roles = {"bed": "", "left_out": "left out: ", "ignored": "ignored: "}
+    return "; ".join(words + ", ".join(used[role]) for role, words in roles.items() if used[role])
 
 
 def warn(kind: str, sentences: Iterable[str]) -> None:

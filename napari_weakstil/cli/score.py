@@ -7,7 +7,7 @@ import typer
 
 from napari_weakstil.cli import options
 from napari_weakstil.cli.batch import chosen_cases, run_batch
-from napari_weakstil.cli.output import failing_with_a_sentence
+from napari_weakstil.cli.output import class_words, failing_with_a_sentence
 from napari_weakstil.model.spec import DEFAULT_MODEL
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 
@@ -20,6 +20,7 @@ def score(
     beds: options.Beds = None,
     whole_tissue: options.WholeTissue = False,
     classes: options.Classes = None,
+    exclude_classes: options.ExcludeClasses = None,
     reader: options.Reader = None,
     study: options.StudyFolder = None,
     out: Annotated[
@@ -45,11 +46,14 @@ def score(
     if nuclei and not out:
         raise typer.BadParameter("--nuclei needs --out.")
     with failing_with_a_sentence():
-        entries, given = chosen_cases(slides, bed, beds, whole_tissue, classes, mpp, reader, study)
+        entries, given = chosen_cases(
+            slides, bed, beds, whole_tissue, classes, exclude_classes, mpp, reader, study
+        )
         from napari_weakstil.batch.jobs import ScoreJob
         from napari_weakstil.model.file import load_model
         from napari_weakstil.results.batch_table import ResultsTable
         from napari_weakstil.results.files import require_marks
+        from napari_weakstil.storage import require_writable
         from napari_weakstil.study.entries import shared_study
 
         shared = shared_study(entries)
@@ -59,6 +63,8 @@ def score(
         loaded = load_model(model)
         if nuclei:
             require_marks(loaded)
+        if out:
+            require_writable(out)
         tables = [ResultsTable(table, ScoreJob.columns)] if table else []
         is_one_slide = [each.path for each in entries] == [slides[0].absolute()]
         if out and (not is_one_slide or (out / "scores.csv").exists()):
@@ -84,6 +90,8 @@ def _summary(fields: dict[str, Any]) -> str:
         ]
     if fields["lymphocytes_per_mm2"] is not None:
         lines.append("{lymphocytes_per_mm2:,.0f} lymphocytes a mm² of stroma")
-    lines.append("Bed: {bed_source}")
-    lines.append("Model {model} · for research only")
+    classes = class_words(fields["classes"])
+    fields = fields | {"classes": f" ({classes})" if classes else ""}
+    lines.append("Bed: {bed_source}{classes}")
+    lines.append("Model {model}, on {provenance[device_name]} · for research only")
     return "\n  ".join([*(line.format_map(fields) for line in lines), *fields["notes"]])

@@ -37,6 +37,7 @@ def new(
     ] = Blinding.REVEALED,
     beds: options.Beds = None,
     classes: options.Classes = None,
+    exclude_classes: options.ExcludeClasses = None,
     mpp: Annotated[float | None, typer.Option(help="For slides that state no pixel size.")] = None,
     model: options.ModelName = None,
     cutoff: options.Cutoff = None,
@@ -44,7 +45,7 @@ def new(
 ) -> None:
     """Make a study folder, for several readers on several machines."""
     from napari_weakstil.study.founding import new_study
-    from napari_weakstil.study.study import STUDY_FILE
+    from napari_weakstil.study.pairing import STUDY_FILE
 
     fields = {
         "readers": readers,
@@ -52,6 +53,7 @@ def new(
         "blinding": blinding,
         "beds": "own" if own_beds else "lead",
         "classes": classes,
+        "exclude_classes": exclude_classes,
         "mpp": mpp,
         "model": model or DEFAULT_MODEL,
         "cutoff_percent": DEFAULT_CUTOFF_PERCENT if cutoff is None else cutoff,

@@ -45,6 +45,7 @@ def train(
     beds: options.Beds = None,
     whole_tissue: options.WholeTissue = False,
     classes: options.Classes = None,
+    exclude_classes: options.ExcludeClasses = None,
     reader: options.Reader = None,
     encoder: options.EncoderName = None,
     weights: options.Weights = None,
@@ -75,7 +76,7 @@ def train(
     """Cross-validate a head on slide-level labels, and write it as a model."""
     if (slides is None) == (features is None):
         raise typer.BadParameter("Give exactly one of --slides and --features.")
-    if features and (beds or classes or mpp or reader):
+    if features and (beds or classes or exclude_classes or mpp or reader):
         raise typer.BadParameter(
             "--beds, --class, --reader and --mpp need --slides: a feature file is whole."
         )
@@ -86,10 +87,13 @@ def train(
     cases = None
     if slides:
         with failing_with_a_sentence():
-            cases = chosen_cases([slides], None, beds, whole_tissue, classes, mpp, reader, None)
+            cases = chosen_cases(
+                [slides], None, beds, whole_tissue, classes, exclude_classes, mpp, reader, None
+            )
     entry_of = {entry.path: entry for entry in cases[0]} if cases else {}
     from napari_weakstil.model.devices import choose_device
     from napari_weakstil.model.published import load_encoder
+    from napari_weakstil.storage import require_writable
     from napari_weakstil.study.case import opened_case
     from napari_weakstil.training import fit_head
     from napari_weakstil.training.defaults import default_step_rule, protocol_for
@@ -116,6 +120,7 @@ def train(
             return case_bag(label, case, loaded, chosen, show)
 
     with failing_with_a_sentence():
+        require_writable(out)
         files = list_feature_files(features) if features else list(entry_of)
         columns = Columns(slide_column, patient_column, stil_column, stratify)
         labelled, left_out = read_labels(labels, files, columns, scale)
@@ -135,6 +140,7 @@ def train(
             sampled_tiles=sample_tiles or (fit_head.GRID_SAMPLED_TILES if grid else None),
             select_on=select_on.value,
             seed=seed,
+            device=loaded.device_used_for(chosen) if loaded else chosen,
         )
         bags, failed = gather_bags(labelled, load)
         warn("Left out", failed)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from napari_weakstil.cli import options
+from napari_weakstil.cli.batch import class_choice
 from napari_weakstil.cli.output import failing_with_a_sentence
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def view(
     beds: options.Beds = None,
     whole_tissue: options.WholeTissue = False,
     classes: options.Classes = None,
+    exclude_classes: options.ExcludeClasses = None,
     blind: Annotated[
         bool, typer.Option("--blind", help="Hide the model until the reader has scored.")
     ] = False,
@@ -47,7 +49,8 @@ def view(
 ) -> None:
     """Open the viewer. A folder comes back as it was left."""
     from napari_weakstil.study import pairing
-    from napari_weakstil.study.study import STUDY_FILE, is_study, open_study
+    from napari_weakstil.study.pairing import STUDY_FILE
+    from napari_weakstil.study.study import is_study, open_study
 
     path = path.parent if path and path.name == STUDY_FILE else path
     is_folder = bool(path and (is_study(path) or pairing.is_folder(path)))
@@ -70,6 +73,7 @@ def view(
         "blinding": Blinding.REVEALED if blind else None,
         "outlines": (str(beds.absolute()),) if beds else None,
         "classes": (tuple(classes),) if classes else None,
+        "exclude_classes": exclude_classes or None,
         "mpp": mpp,
     }
     given = {name: value for name, value in asked.items() if value is not None}
@@ -78,7 +82,9 @@ def view(
         if study and (is_folder or study.is_shared):
             panel.browsing.open_folder(study.folder, reader, given, None if is_folder else path)
         elif path:
-            panel.controller.open(path, Start(bed, classes or (), whole_tissue, mpp))
+            panel.controller.open(
+                path, Start(bed, class_choice(classes, exclude_classes), whole_tissue, mpp)
+            )
 
     with failing_with_a_sentence():
         # What is wrong with the command is said here, before a window opens.
@@ -89,7 +95,7 @@ def view(
             )
         if path and not is_folder:
             with open_slide(path, mpp) as slide:
-                _ = bed and read_bed(bed, slide, classes or ())
+                _ = bed and read_bed(bed, slide, classes or (), exclude_classes or ())
         settings = Settings(device=device)
         if study and not study.is_shared:
             left = study.changed(**given)

@@ -33,6 +33,7 @@ class FeatureCache:
     def __init__(self, slide: Slide, encoder: Encoder, grid: TileGrid) -> None:
         key = f"{CACHE_VERSION} {slide.fingerprint} {encoder.sha256} {grid.tile_px} {grid.aspect}"
         self.folder = features_folder() / hashlib.sha256(key.encode()).hexdigest()[:32]
+        self._added_bytes = 0
 
     def load(self) -> tuple[Tiles, Embedding] | None:
         """All that is stored. Damaged segments are dropped, so their tiles get embedded again."""
@@ -70,6 +71,7 @@ class FeatureCache:
             )
             size_bytes = sum(path.stat().st_size for path in partial.rglob("*") if path.is_file())
             partial.rename(self.folder / f"{name}-{size_bytes}.zarr")
+            self._added_bytes += size_bytes
         except OSError as error:
             shutil.rmtree(partial, ignore_errors=True)
             raise StorageError(
@@ -78,7 +80,8 @@ class FeatureCache:
             ) from error
 
     def make_room(self) -> None:
-        make_room(spared=self.folder)
+        make_room(self.folder, self._added_bytes)
+        self._added_bytes = 0
 
 
 def _read_segment(path: Path) -> tuple[Tiles, Embedding] | None:

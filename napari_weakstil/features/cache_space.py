@@ -18,6 +18,9 @@ _ENTRY_NAME = re.compile(r"[0-9a-f]{32}")
 # A segment's name ends in its size, so that measuring the cache opens no file.
 _SEGMENT_NAME = re.compile(r"[0-9a-f]{32}-(\d+)\.(zarr|partial)")
 _ABANDONED_AFTER_S = 3600
+_MAX_LEDGER_LINES = 200
+# So that a full cache is not measured for every slide.
+_SHARE_AFTER_CLEARING = 0.95
 
 
 @dataclass(frozen=True, order=True)
@@ -52,14 +55,27 @@ def cache_entries() -> list[CacheEntry]:
     return sorted(entries)
 
 
-def make_room(spared: Path) -> None:
-    """Drop the entries unused for longest until the cache is within its limit."""
+def make_room(spared: Path, added_bytes: int) -> None:
+    """Drop the entries unused for longest until the cache is within its limit.
+
+    Measuring thousands of entries is slow, so a ledger says when that is due.
+    """
+    ledger, limit = features_folder() / ".ledger", limit_bytes()
+    with suppress(OSError, ValueError):
+        amounts = [*map(int, ledger.read_bytes().split()), added_bytes]
+        if sum(amounts) <= limit and len(amounts) < _MAX_LEDGER_LINES:
+            with ledger.open("a") as file:
+                file.write(f"{added_bytes}\n")
+            return
     entries = cache_entries()
-    excess_bytes = sum(entry.size_bytes for entry in entries) - limit_bytes()
+    used_bytes = sum(entry.size_bytes for entry in entries)
+    target_bytes = _SHARE_AFTER_CLEARING * limit if used_bytes > limit else limit
     for entry in entries:
-        if excess_bytes > 0 and entry.folder != spared:
+        if used_bytes > target_bytes and entry.folder != spared:
             remove(entry)
-            excess_bytes -= entry.size_bytes
+            used_bytes -= entry.size_bytes
+    with suppress(OSError):
+        ledger.write_text(f"{used_bytes}\n")
 
 
 def remove(entry: CacheEntry) -> None:

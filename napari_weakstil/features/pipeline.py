@@ -1,9 +1,8 @@
 """Read, embed and cache tiles, with reading ahead of the network in other threads."""
 
-import os
 import time
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
@@ -12,13 +11,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from napari_weakstil.errors import ModelError, PixelSizeError, SlideError
+from napari_weakstil.advice import advise
+from napari_weakstil.errors import PixelSizeError, SlideError, StorageError
 from napari_weakstil.features.cache import FeatureCache
 from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.features.order import reading_order
 from napari_weakstil.features.parallel import map_ahead
 from napari_weakstil.model.embedding import Embedding
 from napari_weakstil.model.encoders import Encoder
+from napari_weakstil.model.trials import trial_tiles
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.tiles import TileReader
 
@@ -39,38 +40,25 @@ class Batch:
 
 def warm_up(encoder: Encoder, device: torch.device) -> None:
     """Load the network and let the device pick its kernels, so that the first slide need not."""
-    side = encoder.spec.input_px
-    embedder = encoder.embedder(device)
-    generator = torch.Generator().manual_seed(0)
-    noise = torch.randint(256, (1, side, side, 3), generator=generator, dtype=torch.uint8)
-    with _explained(device):
-        embedder(noise.permute(0, 3, 1, 2))
-        if _decodes_on(device):
-            from napari_weakstil.slide.cuda_tiles import warm_up_decoder
-
-            warm_up_decoder(device)
+    runner = encoder.runner(device)
+    runner(trial_tiles())
+    _decodes_on(runner.embedder.device)
 
 
 def _decodes_on(device: torch.device) -> bool:
-    """Only on request, until its tests have passed on a GPU."""
-    return device.type == "cuda" and os.environ.get("WEAKSTIL_GPU_DECODE") == "1"
+    if device.type != "cuda":
+        return False
+    from napari_weakstil.slide.cuda_tiles import why_not_decoding
 
-
-@contextmanager
-def _explained(device: torch.device) -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        cause = str(error).partition("\n")[0]
-        raise ModelError(
-            f"The encoder failed on {device} ({cause}). Try another device (--device)."
-        ) from error
+    return not why_not_decoding(device)
 
 
 class Pipeline:
     """The slow half of scoring. It depends on slide and encoder alone. For one thread at a time."""
 
-    def __init__(self, slide: Slide, encoder: Encoder, device: torch.device) -> None:
+    def __init__(
+        self, slide: Slide, encoder: Encoder, device: torch.device, must_cache: bool = False
+    ) -> None:
         if cause := slide.why_not_he:
             raise SlideError(cause)
         if (mpp := slide.mpp * max(slide.aspect, 1)) > encoder.spec.max_mpp:
@@ -81,6 +69,7 @@ class Pipeline:
         self.slide, self.encoder, self.device = slide, encoder, device
         self.grid = TileGrid.of(slide)
         self.cache = FeatureCache(slide, encoder, self.grid)
+        self._must_cache = must_cache
         self._reader: TileReader | None = None
 
     def embed(self, tiles: Tiles) -> Generator[Batch, None, None]:
@@ -103,16 +92,23 @@ class Pipeline:
 
     def _save(self, unsaved: list[Batch]) -> None:
         batches, unsaved[:] = [batch for batch in unsaved if len(batch.tiles)], []
-        if batches:
+        if not batches:
+            return
+        try:
             self.cache.add(
                 np.concatenate([batch.tiles for batch in batches]),
                 Embedding.joined([batch.embedding for batch in batches]),
             )
+        except StorageError as error:
+            if self._must_cache:
+                raise
+            advise(f"{error} Until then, slides are embedded anew each time.")
 
     def _batches(self, tiles: Tiles) -> Generator[Batch, None, None]:
         if not len(tiles):
             return
-        batch_size = self.encoder.embedder(self.device).batch_size
+        embedder = self.encoder.embedder(self.device)
+        batch_size = embedder.batch_size
         reader = self._reader = self._reader or self._new_reader()
         blocks = reading_order(tiles, self.grid, reader.block_side)
         groups = _grouped(blocks, batch_size)
@@ -120,7 +116,7 @@ class Pipeline:
         def read(block: Tiles) -> _ReadBlock:
             return block, *reader.read(self.grid.corners_px(block))
 
-        if self.device.type == "cpu":
+        if embedder.device.type == "cpu":
             # A batch for each core is faster than all cores on one batch: up to twice for a
             # small network, whose layers are too brief to share out.
             yield from map_ahead(lambda group: self._embed([read(b) for b in group]), groups)
@@ -131,23 +127,18 @@ class Pipeline:
                 yield self._embed(list(islice(read_blocks, len(group))))
 
     def _new_reader(self) -> TileReader:
-        arguments = self.slide, self.grid.tile_px, self.encoder.embedder(self.device).wanted_px
-        if not _decodes_on(self.device):
+        embedder = self.encoder.embedder(self.device)
+        arguments = self.slide, self.grid.tile_px, embedder.wanted_px
+        if not _decodes_on(embedder.device):
             return TileReader(*arguments)
         from napari_weakstil.slide.cuda_tiles import CudaTileReader
 
-        return CudaTileReader(*arguments, self.device)
+        return CudaTileReader(*arguments, embedder.device)
 
     def _embed(self, read_blocks: Sequence[_ReadBlock]) -> Batch:
         blocks, pixels, flags = zip(*read_blocks, strict=True)
         readable = np.concatenate(flags)
-        with _explained(self.device):
-            embedding = self.encoder.embedder(self.device)(torch.cat(pixels))
-        if not np.isfinite(embedding.features).all():
-            raise ModelError(
-                f"The encoder {self.encoder.spec.name} gives features that are not numbers on "
-                f"{self.device}. Get the model file again, or try another device."
-            )
+        embedding = self.encoder.runner(self.device)(torch.cat(pixels))
         return Batch(list(blocks), np.concatenate(blocks)[readable], embedding.at(readable))
 
 

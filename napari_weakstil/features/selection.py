@@ -1,6 +1,6 @@
 """Which tiles a bed needs, and how much of each square it covers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from napari_weakstil.bed.coverage import covered_share
 from napari_weakstil.bed.geometry import Area, repaired
-from napari_weakstil.bed.tumor_bed import TumorBed
+from napari_weakstil.bed.tumor_bed import Exclusion, TumorBed
 from napari_weakstil.errors import BedError
 from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.model.spec import SQUARES_PER_TILE, TILE_UM, EncoderSpec
@@ -56,13 +56,25 @@ class TileSelector:
         area = bed.on_slide(*self._slide.size_px)
         if area.is_empty or self._misses_the_slide(bed):
             raise BedError(self._why_empty(bed))
+        if bed.whole_tissue and self._near_tissue is None:
+            self._near_tissue = self._find_tissue(checkpoint)
+        return self._of(area, bed)
+
+    def select_in(self, box: Area, bed: TumorBed, exclusions: Sequence[Exclusion]) -> Selection:
+        """A part, maybe empty, of a bed that has been selected, with these as its exclusions."""
+        region = box if bed.whole_tissue else shapely.clip_by_rect(bed.included, *box.bounds)
+        part = TumorBed((repaired(region),), tuple(exclusions))
+        area = part.on_slide(*self._slide.size_px)
+        if area.is_empty:
+            return touched_tiles(shapely.box(0, 0, 1, 1), self._grid).where(np.zeros(1, bool))
+        return self._of(area, replace(part, whole_tissue=bed.whole_tissue))
+
+    def _of(self, area: Area, bed: TumorBed) -> Selection:
         selection = touched_tiles(area, self._grid)
         if self._spec.cut_fading:
             selection = self._faded(selection, bed)
-        if not bed.whole_tissue:
+        if not bed.whole_tissue or self._near_tissue is None:
             return selection
-        if self._near_tissue is None:
-            self._near_tissue = self._find_tissue(checkpoint)
         return selection.where(self._near_tissue[selection.tiles])
 
     def _faded(self, selection: Selection, bed: TumorBed) -> Selection:

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import pooch
@@ -63,22 +64,42 @@ def fetch_file(url: str, sha256: str) -> Path:
         ) from error
 
 
+def has_weights(folder: Path) -> bool:
+    return bool(_matching(folder, _SAFETENSORS + _PYTORCH))
+
+
+def fetch_description(repository: str) -> Path:
+    """Configuration and card, but no weights or code."""
+    return _snapshot(repository, ())
+
+
+def fetch_shapes(repository: str) -> dict[str, list[int]]:
+    """Of its weights, from a file's header. Empty if there is no such file."""
+    from huggingface_hub import get_safetensors_metadata
+
+    # Each release of its HTTP client has other errors, and the download will meet them again.
+    with suppress(Exception):
+        files = get_safetensors_metadata(repository).files_metadata.values()
+        return {name: each.shape for file in files for name, each in file.tensors.items()}
+    return {}
+
+
 def fetch_repository(repository: str) -> Path:
-    """Configuration, card and weights, but no code."""
+    folder = _snapshot(repository, _SAFETENSORS)
+    return folder if has_weights(folder) else _snapshot(repository, _PYTORCH)
+
+
+def _snapshot(repository: str, weights: Iterable[str]) -> Path:
     from huggingface_hub import snapshot_download
 
     described_by = ["config.json", "preprocessor_config.json", "README.md"]
     try:
-        for weights in (_SAFETENSORS, _PYTORCH):
-            folder = Path(snapshot_download(repository, allow_patterns=[*described_by, *weights]))
-            if _matching(folder, weights):
-                break
+        return Path(snapshot_download(repository, allow_patterns=[*described_by, *weights]))
     except (OSError, ValueError) as error:
         raise ModelError(
             f"Cannot fetch {repository} from huggingface.co. Check the name and the connection; "
             "for a gated model, accept its terms and run `hf auth login`."
         ) from error
-    return folder
 
 
 def _matching(folder: Path, patterns: Iterable[str]) -> list[Path]:

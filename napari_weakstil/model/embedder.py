@@ -1,4 +1,4 @@
-"""Run an encoder and its inspector on batches of tiles, as fast as the device allows."""
+"""Run an encoder and its inspector on batches of tiles, by one plan."""
 
 import numpy as np
 import torch
@@ -7,45 +7,41 @@ from torch import Tensor
 from torch.nn import functional
 
 from napari_weakstil.model import inspection
-from napari_weakstil.model.devices import fast_dtype
+from napari_weakstil.model.devices import exclusive
 from napari_weakstil.model.embedding import PATCHES_PER_TILE, Embedding
 from napari_weakstil.model.fusion import fuse_for_inference
 from napari_weakstil.model.inspector import INSPECTED_PX, Inspector, halved
 from napari_weakstil.model.networks import EncoderNetwork
+from napari_weakstil.model.plans import Plan
 from napari_weakstil.model.points import by_square, tally
+from napari_weakstil.model.pooling import pooled
 from napari_weakstil.model.spec import SQUARES_PER_TILE, TILE_UM, EncoderSpec
 from napari_weakstil.model.square_features import Tally, square_features
 from napari_weakstil.slide.tissue import TISSUE_MPP
 
 _TISSUE_PX = round(TILE_UM / TISSUE_MPP)
 # A CPU is fastest while a batch's activations fit its cache.
-_BATCH_SIZES = {"cpu": 2, "mps": 16, "cuda": 128}
+_BATCH_SIZES = {"cpu": 2, "cuda": 128}
 _LOOKS_A_MAP = 48
 
 
 class Embedder:
-    """Takes the networks over. `exact` runs them as they were trained, in float32."""
+    """Takes the networks over. Raises FloatingPointError where they give no numbers."""
 
     def __init__(
-        self,
-        network: EncoderNetwork,
-        inspector: Inspector,
-        spec: EncoderSpec,
-        device: torch.device,
-        exact: bool = False,
+        self, network: EncoderNetwork, inspector: Inspector, spec: EncoderSpec, plan: Plan
     ) -> None:
-        self.spec = spec
-        self.device = device
-        self.batch_size = _BATCH_SIZES[device.type]
-        self._dtype = torch.float32 if exact else fast_dtype(device)
+        self.spec, self.plan, self.device = spec, plan, plan.device
+        self.batch_size = _BATCH_SIZES.get(self.device.type, 16)
         self._network, self._inspector = network.eval(), inspector.eval()
-        if not exact:
-            fuse_for_inference(self._network, device)
-        self._network.to(device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._inspector.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        mean, std = torch.tensor([spec.mean, spec.std], device=device)[..., None, None]
         self._no_outputs: list[Tensor] = []
-        self._gain, self._offset = 1 / (255 * std), -mean / std
+        if plan.is_fused:
+            fuse_for_inference(self._network, self.device)
+        with exclusive(self.device):
+            self._network.to(self.device, plan.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self._inspector.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            mean, std = torch.tensor([spec.mean, spec.std], device=self.device)[..., None, None]
+            self._gain, self._offset = 1 / (255 * std), -mean / std
 
     @torch.inference_mode()
     def __call__(self, tiles: Tensor) -> Embedding:
@@ -73,16 +69,24 @@ class Embedder:
     def _batch(self, tiles: Tensor) -> Embedding:
         count = len(tiles)
         if self.device.type == "cuda":
-            tiles = tiles.to(self.device)
+            # From pinned memory, the copy needs no staging by the driver.
+            tiles = tiles if tiles.is_cuda else tiles.pin_memory()
+            tiles = tiles.to(self.device, non_blocking=True)
             # cuDNN plans anew for each batch size, which takes longer than the padding does.
             tiles = torch.cat([tiles, tiles[:1].expand(self.batch_size - count, -1, -1, -1)])
-        return self._finished(*(each[:count].cpu().numpy() for each in self._embed(tiles)))
+        with exclusive(self.device):
+            output, looks, peaks, *found = [
+                each[:count].cpu().numpy() for each in self._embed(tiles)
+            ]
+        if not (np.isfinite(peaks).all() and np.isfinite(output).all()):
+            raise FloatingPointError("it gives features that are not numbers")
+        return self._finished(output, looks, *found)
 
     def _embed(self, tiles: Tensor) -> tuple[Tensor, ...]:
         rgb = self._on_device(tiles, self.spec.input_px)
         is_same = self.spec.input_px == INSPECTED_PX
         maps = self._inspector(rgb if is_same else self._on_device(tiles, INSPECTED_PX))
-        coarse = halved(rgb) if is_same else functional.adaptive_avg_pool2d(rgb, _TISSUE_PX)
+        coarse = halved(rgb) if is_same else pooled(rgb, _TISSUE_PX)
         readable, *found = inspection.inspect(maps, coarse, self.spec)
         # On a GPU, skipping glass would cost more in new batch shapes than it saves.
         if self.device.type != "cpu" or (is_due := readable.any((1, 2))).all():
@@ -91,25 +95,26 @@ class Embedder:
         self._no_outputs = self._no_outputs or [
             torch.zeros_like(each) for each in self._outputs(rgb[:1], coarse[:1], readable[:1])
         ]
-        output, looks = (torch.cat([each] * len(tiles)) for each in self._no_outputs)
+        outputs = [torch.cat([each] * len(tiles)) for each in self._no_outputs]
         if is_due.any():
-            output[is_due], looks[is_due] = self._outputs(
-                rgb[is_due], coarse[is_due], readable[is_due]
-            )
-        return output, looks, *found
+            due = self._outputs(rgb[is_due], coarse[is_due], readable[is_due])
+            for output, part in zip(outputs, due, strict=True):
+                output[is_due] = part
+        return *outputs, *found
 
-    def _outputs(self, rgb: Tensor, coarse: Tensor, readable: Tensor) -> tuple[Tensor, Tensor]:
+    def _outputs(self, rgb: Tensor, coarse: Tensor, readable: Tensor) -> tuple[Tensor, ...]:
+        """The last shows any overflow, which the marks of nuclei would hide."""
         normalized = torch.addcmul(self._offset, rgb, self._gain)
         output, maps = self._network.examine(
-            normalized.to(self._dtype, memory_format=torch.channels_last)
+            normalized.to(self.plan.dtype, memory_format=torch.channels_last)
         )
         density = -(coarse / 255).clamp(min=0.02).log()
         mean, square = _patches(density), _patches(density.square())
         looks = [_patches(each[:, :_LOOKS_A_MAP].float()) for each in maps]
         looks += [mean, (square - mean.square()).clamp(min=0).sqrt()]
-        return self._network.finish(output, readable), torch.cat(looks, 1).permute(
-            0, 2, 3, 1
-        ).half()
+        peaks = output.amax(tuple(range(1, output.ndim))).view(len(rgb), -1).float()
+        joined = torch.cat(looks, 1).permute(0, 2, 3, 1).half()
+        return self._network.finish(output, readable), joined, peaks
 
     def _finished(
         self,
@@ -139,8 +144,7 @@ class Embedder:
 
     def _on_device(self, tiles: Tensor, side_px: int) -> Tensor:
         # The CPU resizes uint8 directly and fast; CUDA is faster still, on floats.
-        if self.device.type == "cuda":
-            tiles = tiles.float()
+        tiles = tiles.float() if self.device.type == "cuda" else tiles.cpu()
         if tiles.shape[-1] != side_px:
             tiles = functional.interpolate(tiles, side_px, mode="bicubic", antialias=True)
         return tiles.to(self.device).contiguous().float().clamp_(0, 255)

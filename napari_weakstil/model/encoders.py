@@ -3,6 +3,7 @@
 import hashlib
 import json
 import textwrap
+import threading
 from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
 
@@ -15,9 +16,12 @@ from napari_weakstil.model.catalog import BUNDLED_MODELS
 from napari_weakstil.model.embedder import Embedder
 from napari_weakstil.model.inspector import Inspector
 from napari_weakstil.model.networks import build_network
+from napari_weakstil.model.plans import PLAIN, Plan
+from napari_weakstil.model.runner import Runner
 from napari_weakstil.model.spec import DEFAULT_MODEL, EncoderSpec
 
 _SHOWN_CAUSE_CHARACTERS = 160
+_STARTING = threading.Lock()
 
 
 @cache
@@ -31,7 +35,7 @@ class Encoder:
     weights: dict[str, Tensor] = field(repr=False)
     inspector: dict[str, Tensor] = field(default_factory=bundled_inspector, repr=False)
     """The weights of the network that finds what cannot be read."""
-    _embedders: dict[torch.device, Embedder] = field(default_factory=dict, init=False, repr=False)
+    _runners: dict[torch.device, Runner] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def sha256(self) -> str:
@@ -41,12 +45,21 @@ class Encoder:
         context = json.dumps(json.loads(json.dumps(decisive), parse_int=float), sort_keys=True)
         return tensors_sha256(tensors_sha256(context, self.inspector), self.weights)
 
-    def embedder(self, device: torch.device) -> Embedder:
-        if device not in self._embedders:
-            self._embedders[device] = self.build_embedder(device)
-        return self._embedders[device]
+    def runner(self, device: torch.device) -> Runner:
+        """On first use, the device is checked."""
+        with _STARTING:
+            if device not in self._runners:
+                self._runners[device] = Runner(self.build_embedder, device, self.sha256)
+            return self._runners[device]
 
-    def build_embedder(self, device: torch.device, exact: bool = False) -> Embedder:
+    def embedder(self, device: torch.device) -> Embedder:
+        return self.runner(device).embedder
+
+    def device_used_for(self, device: torch.device) -> torch.device:
+        """It builds no network, which a slide in the cache does not need."""
+        return self._runners[device].embedder.device if device in self._runners else device
+
+    def build_embedder(self, plan: Plan = PLAIN) -> Embedder:
         try:
             network, inspector = build_network(self.spec), Inspector()
             network.load_strictly(self.weights)
@@ -57,7 +70,7 @@ class Encoder:
                 f"The weights of encoder '{self.spec.name}' do not fit {self.spec.architecture} "
                 f"({cause}). Check that it is the right file."
             ) from error
-        return Embedder(network, inspector, self.spec, device, exact)
+        return Embedder(network, inspector, self.spec, plan)
 
 
 def tensors_under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

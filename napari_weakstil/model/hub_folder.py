@@ -6,19 +6,29 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from napari_weakstil.errors import ModelError
-from napari_weakstil.model.checkpoints import read_folder_weights
+from napari_weakstil.model import checkpoints
 from napari_weakstil.model.encoders import Encoder
+from napari_weakstil.model.networks import build_network
 from napari_weakstil.model.spec import PAPER_MAX_MPP, PAPER_TILE_PX, EncoderSpec, Tiling
+from napari_weakstil.model.triton_guard import load_triton_apart
 
 # A quarter of a tile at 0.5 µm/px has 256 px; a network that takes far more gets whole tiles.
 _MAX_SPLIT_INPUT_PX = 320
 _USUAL_INPUT_PX = 224
 
 
-def folder_encoder(
-    folder: Path, name: str, tiling: Tiling, timm_arguments: dict[str, Any], **spec_changes: Any
+def hub_encoder(
+    source: Path | str,
+    name: str,
+    tiling: Tiling,
+    timm_arguments: dict[str, Any],
+    **spec_changes: Any,
 ) -> Encoder:
+    """From a folder, or from a repository, whose weights are fetched only if it can be built."""
+    folder = source if isinstance(source, Path) else checkpoints.fetch_description(source)
     try:
         config = json.loads((folder / "config.json").read_bytes())
         if "architecture" in config:
@@ -27,15 +37,42 @@ def folder_encoder(
             fields, classifiers = _transformers_fields(config, folder), ()
         fields |= {"licence": _licence(folder)} | spec_changes
         spec = _tiled(EncoderSpec(name, stages=(), max_mpp=PAPER_MAX_MPP, **fields), tiling)
-    except (OSError, ValueError, LookupError, TypeError) as error:
+        if isinstance(source, str) and not checkpoints.has_weights(folder):
+            _try_without_weights(spec, checkpoints.fetch_shapes(source), classifiers)
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, AssertionError) as error:
         raise ModelError(
-            f"{name} is not a timm or transformers image model ({type(error).__name__}: {error}). "
-            "Name a folder or repository with its config.json and weights."
+            f"{name} is not a timm or transformers image model that its config.json describes "
+            f"({type(error).__name__}: {error}). `weakstil models` lists those that are known."
         ) from error
-    weights = read_folder_weights(folder)
+    weights = checkpoints.read_folder_weights(
+        folder if isinstance(source, Path) else checkpoints.fetch_repository(source)
+    )
     return Encoder(
         spec, {f"trunk.{k}": v for k, v in weights.items() if not k.startswith(classifiers)}
     )
+
+
+def _try_without_weights(
+    spec: EncoderSpec, shapes: dict[str, list[int]], classifiers: tuple[str, ...]
+) -> None:
+    """On the meta device, which has shapes and no memory. `shapes` may be unknown, and empty."""
+    load_triton_apart()
+    import timm  # noqa: F401 - what it makes on import must not be on that device
+
+    with torch.device("meta"):
+        # Some constructors compute with tensors, so they can be tried only in earnest.
+        try:
+            network = build_network(spec)
+        except NotImplementedError:
+            return
+        if spec.kind != "timm":
+            return
+        if network.eval()(torch.empty(1, 3, spec.input_px, spec.input_px)).ndim != 2:
+            raise ValueError("it does not say how its tokens are pooled")
+    built = {k.removeprefix("trunk."): list(v.shape) for k, v in network.state_dict().items()}
+    stated = {k: shape for k, shape in shapes.items() if not k.startswith(classifiers)}
+    if odd := [key for key in stated if stated[key] != built.get(key)]:
+        raise ValueError(f"its weights need other arguments, as {odd[0]} shows")
 
 
 def _timm_fields(

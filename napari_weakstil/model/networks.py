@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from napari_weakstil.errors import ModelError
 from napari_weakstil.model.marking import MAP_COUNT, marked_points
+from napari_weakstil.model.pooling import pooled
 from napari_weakstil.model.spec import SQUARES_PER_TILE, EncoderSpec
 from napari_weakstil.model.steadying import excite_by_tissue, low_pass, stained_pixels_of
 from napari_weakstil.model.triton_guard import load_triton_apart
@@ -119,7 +120,7 @@ class NucleusNetwork(StagedNetwork):
 
     def finish(self, output: Tensor, tissue: Tensor) -> Tensor:
         """Return `points`."""
-        is_tissue = functional.adaptive_avg_pool2d(tissue, output.shape[-1]) >= 0.5
+        is_tissue = pooled(tissue, output.shape[-1]) >= 0.5
         return marked_points(output, is_tissue, self.spec.marking)
 
 
@@ -139,7 +140,7 @@ class CellNetwork(StagedNetwork):
     def finish(self, output: Tensor, tissue: Tensor) -> Tensor:
         """Return (tiles, 8, 8, `Tally`)."""
         maps = output.float()
-        tissue = functional.adaptive_avg_pool2d(tissue[:, None], maps.shape[-1])
+        tissue = pooled(tissue[:, None], maps.shape[-1])
         counts = maps[:, :3].exp() * (tissue > 0)
         if damping := self.spec.damping:
             counts[:, 0] *= damping.gain * counts[:, 0] / (counts[:, 0] + damping.trace_count)
@@ -162,21 +163,28 @@ def _enlarged(maps: Tensor, like: Tensor) -> Tensor:
 class TimmNetwork(EncoderNetwork):
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__(spec)
+        from timm.layers.mlp import SwiGLUPacked
         from timm.models import model_entrypoint
 
+        arguments = json.loads(spec.config)
+        # JSON cannot hold a class.
+        if arguments.get("mlp_layer") == "SwiGLUPacked":
+            arguments["mlp_layer"] = SwiGLUPacked
         # create_model would let a model file's arguments name a checkpoint to unpickle.
-        self.trunk = model_entrypoint(spec.architecture)(
-            pretrained=False, **json.loads(spec.config)
-        )
+        self.trunk = model_entrypoint(spec.architecture)(pretrained=False, **arguments)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.trunk(self._parts(pixels))
+        if not self.spec.joins_patch_mean:
+            return self.trunk(self._parts(pixels))
+        tokens = self.trunk.forward_features(self._parts(pixels))
+        return torch.cat([tokens[:, 0], tokens[:, self.trunk.num_prefix_tokens :].mean(1)], 1)
 
 
 class TransformersNetwork(EncoderNetwork):
     """Gives the class token, or the model's pooled output if it has none."""
 
-    def load_strictly(self, weights: dict[str, Tensor]) -> None:
+    def __init__(self, spec: EncoderSpec) -> None:
+        super().__init__(spec)
         try:
             import transformers
         except ImportError as error:
@@ -186,14 +194,16 @@ class TransformersNetwork(EncoderNetwork):
             ) from error
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        config = transformers.AutoConfig.for_model(**json.loads(self.spec.config))
-        kind = transformers.MODEL_MAPPING[type(config)]
-        if kind.main_input_name != "pixel_values":
+        self._config = transformers.AutoConfig.for_model(**json.loads(self.spec.config))
+        self._kind = transformers.MODEL_MAPPING[type(self._config)]
+        if self._kind.main_input_name != "pixel_values":
             raise ValueError("it is not a model of images alone")
+
+    def load_strictly(self, weights: dict[str, Tensor]) -> None:
         # This renames a checkpoint's keys to those of the installed release.
-        self.trunk, report = kind.from_pretrained(
+        self.trunk, report = self._kind.from_pretrained(
             None,
-            config=config,
+            config=self._config,
             state_dict={name.removeprefix("trunk."): value for name, value in weights.items()},
             dtype=torch.float32,
             output_loading_info=True,

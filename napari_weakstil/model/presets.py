@@ -3,9 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from napari_weakstil.model.spec import PAPER_MAX_MPP, EncoderSpec
+from napari_weakstil.model.spec import IMAGENET_MEAN, IMAGENET_STD, PAPER_MAX_MPP, EncoderSpec
 
 _HALF = (0.5, 0.5, 0.5)
+_IMAGENET = {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}
+_SWIGLU: dict[str, Any] = {"mlp_layer": "SwiGLUPacked", "act_layer": "silu"}
+_RESEARCH_ONLY = "CC BY-NC-ND 4.0"
+_GATED = "from Hugging Face. Gated: accept its terms and log in."
 
 
 @dataclass(frozen=True)
@@ -68,9 +72,40 @@ PRESETS: dict[str, ResnetPreset | HubPreset] = {
     "h-optimus-0": HubPreset(
         "bioptimus/H-optimus-0",
         "Apache-2.0",
-        "Bioptimus's foundation model, from Hugging Face. Gated: accept its terms and log in.",
+        f"Bioptimus's foundation model, {_GATED}",
         {"mean": (0.707223, 0.578729, 0.703617), "std": (0.211883, 0.230117, 0.177517)},
         {"init_values": 1e-5, "dynamic_img_size": False},
+    ),
+    "uni": HubPreset(
+        "MahmoodLab/UNI",
+        _RESEARCH_ONLY,
+        f"The Mahmood lab's ViT-L, {_GATED}",
+        _IMAGENET,
+        {"img_size": 224, "init_values": 1e-5, "dynamic_img_size": True},
+    ),
+    "uni2-h": HubPreset(
+        "MahmoodLab/UNI2-h",
+        _RESEARCH_ONLY,
+        f"The Mahmood lab's ViT-H, {_GATED}",
+        _IMAGENET,
+        _SWIGLU
+        | {"img_size": 224, "patch_size": 14, "depth": 24, "num_heads": 24, "embed_dim": 1536}
+        | {"init_values": 1e-5, "mlp_ratio": 2.66667 * 2, "no_embed_class": True, "reg_tokens": 8}
+        | {"dynamic_img_size": True},
+    ),
+    "virchow": HubPreset(
+        "paige-ai/Virchow",
+        "Apache-2.0",
+        f"Paige's ViT-H, {_GATED}",
+        {"joins_patch_mean": True},
+        _SWIGLU,
+    ),
+    "virchow2": HubPreset(
+        "paige-ai/Virchow2",
+        _RESEARCH_ONLY,
+        f"Paige's ViT-H for several magnifications, {_GATED}",
+        {"joins_patch_mean": True},
+        _SWIGLU,
     ),
     "phikon": HubPreset(
         "owkin/phikon",

@@ -1,5 +1,6 @@
 """Load an encoder by any of the names that users know it by."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from napari_weakstil.model import checkpoints
 from napari_weakstil.model.catalog import BUNDLED_MODELS
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.file import load_model
-from napari_weakstil.model.hub_folder import folder_encoder
+from napari_weakstil.model.hub_folder import hub_encoder
 from napari_weakstil.model.presets import PRESETS, HubPreset, ResnetPreset
 from napari_weakstil.model.spec import Tiling
 from napari_weakstil.model.triton_guard import load_triton_apart
@@ -33,6 +34,8 @@ def load_encoder(name: str, weights: Path | None = None, tiling: Tiling = Tiling
 
     `weights` is a preset's file or folder, in place of a download.
     """
+    known = {p.repository.lower(): n for n, p in PRESETS.items() if isinstance(p, HubPreset)}
+    name = known.get(re.sub("^hf[-_]hub:", "", name.lower()), name)
     preset = PRESETS.get(name.lower())
     if isinstance(preset, ResnetPreset):
         tensors = checkpoints.read_checkpoint(weights) if weights else _fetch(preset)
@@ -41,18 +44,18 @@ def load_encoder(name: str, weights: Path | None = None, tiling: Tiling = Tiling
             preset.spec, {f"trunk.{k}": v for k, v in trunk.items() if not k.startswith("fc.")}
         )
     if isinstance(preset, HubPreset):
-        folder = weights or checkpoints.fetch_repository(preset.repository)
+        source = weights or preset.repository
         changes = preset.spec_changes | {"licence": preset.licence}
-        return folder_encoder(folder, name.lower(), tiling, preset.timm_arguments, **changes)
+        return hub_encoder(source, name.lower(), tiling, preset.timm_arguments, **changes)
     if weights:
         raise ModelError(f"--weights needs one of these as --encoder: {', '.join(PRESETS)}.")
     path = Path(name)
     if name in BUNDLED_MODELS or path.is_file() or path.suffix == ".safetensors":
         return load_model(name).encoder
     if path.is_dir():
-        return folder_encoder(path, path.absolute().name, tiling, {})
+        return hub_encoder(path, path.absolute().name, tiling, {})
     repository = _repository(name.removeprefix("hf-hub:"))
-    return folder_encoder(checkpoints.fetch_repository(repository), repository, tiling, {})
+    return hub_encoder(repository, repository, tiling, {})
 
 
 def _fetch(preset: ResnetPreset) -> dict[str, Tensor]:

@@ -79,7 +79,7 @@ class EncoderSpec:
     config: str = "{}"
     """JSON: timm's model arguments, or the configuration of transformers."""
     joins_patch_mean: bool = False
-    """For transformers: the mean patch token is appended to the class token."""
+    """For a transformer: the mean patch token is appended to the class token."""
     licence: str = ""
     tissue: TissueRule = field(default_factory=TissueRule)
     inspection: InspectionRule = field(default_factory=InspectionRule)

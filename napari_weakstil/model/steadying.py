@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from napari_weakstil.model.pooling import pooled
 from napari_weakstil.model.rules import Steadying
 from napari_weakstil.model.spec import EncoderSpec
 
@@ -47,7 +48,7 @@ class TissueExcitation(nn.Module):
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        weights = functional.adaptive_avg_pool2d(_stained.get(), features.shape[-1]).flatten(2)
+        weights = pooled(_stained.get(), features.shape[-1]).flatten(2)
         weights = weights + self._min_weight
         mean = (weights / weights.sum(2, keepdim=True)) @ features.flatten(2).mT
         gates: Tensor = self.gates(mean.mT[..., None])

@@ -16,8 +16,8 @@ from napari_weakstil.model.file import Model
 from napari_weakstil.model.pictures import embed_picture
 from napari_weakstil.model.spec import TILE_UM
 from napari_weakstil.recipe.datasets import PATCH_MPP
-from napari_weakstil.scoring.scorer import apply_head, tile_map_of
-from napari_weakstil.scoring.square_table import BedTiles, SquareTable
+from napari_weakstil.scoring.scorer import apply_head
+from napari_weakstil.scoring.square_table import BedTiles, SquareTable, tile_map_of
 from napari_weakstil.scoring.verdict import why_not_assessable
 
 
@@ -44,7 +44,7 @@ def percent_of(model: Model, found: BedTiles) -> float | None:
 def formula_percent(model: Model, found: BedTiles) -> float:
     """Whatever the verdict."""
     scored = replace(found, values=apply_head(model, found.values))
-    return tile_map_of(scored, model).stil_percent() or 0
+    return tile_map_of(scored, model.weighs_by_stroma).stil_percent() or 0
 
 
 def in_a_row(pictures: Sequence[Image.Image]) -> Image.Image:

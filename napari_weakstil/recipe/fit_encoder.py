@@ -17,7 +17,7 @@ from torch.nn import functional
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from napari_weakstil.model import marking
-from napari_weakstil.model.devices import fast_dtype
+from napari_weakstil.model.devices import reduced_dtype
 from napari_weakstil.model.networks import NucleusNetwork
 from napari_weakstil.model.points import POINT_UM
 from napari_weakstil.model.spec import EncoderSpec
@@ -178,7 +178,7 @@ def _maps(network: NucleusNetwork, pixels: Tensor) -> Tensor:
     spec = network.spec
     mean, std = pixels.new_tensor([spec.mean, spec.std])[..., None, None]
     normalized = ((pixels - mean) / std).contiguous(memory_format=torch.channels_last)
-    with torch.autocast("cpu", enabled=fast_dtype(pixels.device) == torch.bfloat16):
+    with torch.autocast("cpu", enabled=reduced_dtype(pixels.device) == torch.bfloat16):
         maps: Tensor = network(normalized)
     return maps.float().contiguous()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_weakstil.errors import StorageError
-from napari_weakstil.storage import write_csv
+from napari_weakstil.storage import require_writable, write_csv
 
 
 class ResultsTable:
@@ -17,6 +17,9 @@ class ResultsTable:
         self._header = ["slide", *columns, "error", "path"]
         if path.suffix.lower() != ".csv":
             raise StorageError(f"The table is a CSV file. End its name in .csv, not {path.name}.")
+        if path.is_dir():
+            raise StorageError(f"{path} is a folder. Give the table another name.")
+        require_writable(path.parent)
         self._earlier_rows()
 
     def write(self, results: Sequence[dict[str, Any]]) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from napari_weakstil.bed.correction import Claim, Correction
 from napari_weakstil.bed.coverage import covered_share_at
-from napari_weakstil.bed.geometry import repaired
+from napari_weakstil.bed.geometry import Area, repaired
 from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.model import points
 from napari_weakstil.model.points import POINTS_PER_TILE, Ground, Nucleus, Points
@@ -33,15 +33,29 @@ def in_tiles(corrections: Sequence[Correction], grid: TileGrid) -> tuple[Correct
 
 
 def painted_shares(
-    corrections: Sequence[Correction], tiles: Tiles, grid: TileGrid, side: int = SQUARES_PER_TILE
+    corrections: Sequence[Correction],
+    tiles: Tiles,
+    grid: TileGrid,
+    side: int = SQUARES_PER_TILE,
+    *,
+    bed: Area | None = None,
 ) -> Iterator[tuple[Correction, _Indices, Squares]]:
-    """For each of `in_tiles`: which of `tiles` it may touch, and its share of their parts."""
+    """For each of `in_tiles`: which of `tiles` it may touch, and its share of their squares.
+
+    With a `bed`, in tiles too, that is its share of what the bed has of each square.
+    """
     rows, columns = np.divmod(tiles, grid.columns)
     within = np.indices((side, side))[:, None]
     for each in corrections:
         (near,) = np.nonzero(_near(each, rows, columns, 1))
-        places = np.stack([rows[near], columns[near]])[..., None, None] * side + within
-        yield each, near, covered_share_at(each.area, 1 / side, places[0], places[1])
+        ys, xs = np.stack([rows[near], columns[near]])[..., None, None] * side + within
+        if bed is None:
+            yield each, near, covered_share_at(each.area, 1 / side, ys, xs)
+            continue
+        local = repaired(shapely.clip_by_rect(bed, *np.add(each.area.bounds, (-1, -1, 1, 1))))
+        if not (painted := repaired(each.area & local)).is_empty:
+            part, whole = (covered_share_at(area, 1 / side, ys, xs) for area in (painted, local))
+            yield each, near, np.minimum(part / np.maximum(whole, 1e-6), 1)
 
 
 def corrected_points(
@@ -63,13 +77,13 @@ def corrected_points(
 
 
 def corrected_scores(
-    tile_map: TileMap, corrections: Sequence[Correction], has_marks: bool
+    tile_map: TileMap, corrections: Sequence[Correction], has_marks: bool, bed: Area
 ) -> TileMap:
     """With marks, only a reader's own score is left to apply."""
-    if not corrections:
+    if all(has_marks and each.claim is not Claim.OWN_SCORE for each in corrections):
         return tile_map
     score, weight = tile_map.score.copy(), tile_map.weight.copy()
-    for each, near, share in painted_shares(corrections, tile_map.tiles, tile_map.grid):
+    for each, near, share in painted_shares(corrections, tile_map.tiles, tile_map.grid, bed=bed):
         if each.claim is Claim.OWN_SCORE or (each.claim is Claim.NOT_LYMPHOCYTES and not has_marks):
             score[near] += share * ((each.stil_percent or 0) / 100 - score[near])
         elif has_marks:

@@ -55,6 +55,14 @@ class SlideScore:
     """None unless the reader has corrected it."""
 
     @property
+    def device_name(self) -> str:
+        import torch
+
+        from napari_weakstil.model.devices import device_name
+
+        return device_name(torch.device(self.device))
+
+    @property
     def models_own(self) -> "SlideScore":
         return self.uncorrected or self
 

@@ -10,7 +10,6 @@ import torch
 from numpy.typing import NDArray
 
 from napari_weakstil.bed.correction import Correction
-from napari_weakstil.bed.editing import without_exclusion
 from napari_weakstil.bed.geometry import Area
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import BedError, ModelError
@@ -18,14 +17,12 @@ from napari_weakstil.features.grid import Tiles
 from napari_weakstil.features.selection import Selection
 from napari_weakstil.model.devices import choose_device
 from napari_weakstil.model.file import Model
-from napari_weakstil.model.spec import SQUARES_PER_TILE
-from napari_weakstil.scoring.corrections import corrected_scores
+from napari_weakstil.scoring.exclusions import exclusion_effects
 from napari_weakstil.scoring.progress import Progress, estimate_score
 from napari_weakstil.scoring.score import ExclusionEffect, SlideScore
 from napari_weakstil.scoring.similar import similar_regions
-from napari_weakstil.scoring.square_table import BedTiles
+from napari_weakstil.scoring.square_table import tile_map_of
 from napari_weakstil.scoring.survey import EmbedSummary, Survey
-from napari_weakstil.scoring.tile_map import TileMap
 from napari_weakstil.scoring.verdict import why_not_assessable
 from napari_weakstil.slide.base import Slide
 
@@ -70,7 +67,7 @@ class Scorer:
 
     def _measured(self, bed: TumorBed, selection: Selection, filled: EmbedSummary) -> SlideScore:
         found = self._survey.tissue(bed, selection, filled)
-        tile_map, findings = tile_map_of(found, self._model), found.findings
+        tile_map, findings = tile_map_of(found, self._model.weighs_by_stroma), found.findings
         drawn_mm2 = findings.grid.squares_mm2(selection.bed_share.sum(dtype=float))
         return SlideScore(
             self._slide, bed, self._model, str(self._survey.device), tile_map, findings,
@@ -82,16 +79,7 @@ class Scorer:
         self, score: SlideScore, checkpoint: Callable[[], object] = lambda: None
     ) -> list[ExclusionEffect]:
         """Score the bed without each exclusion in turn, which embeds the tiles under them."""
-        effects = []
-        for index, exclusion in enumerate(score.bed.exclusions):
-            checkpoint()
-            without = self.score(without_exclusion(score.bed, index), checkpoint=checkpoint)
-            area_mm2 = max(without.bed_area_mm2 - score.bed_area_mm2, 0)
-            points = None
-            if score.stil_percent is not None and without.stil_percent is not None:
-                points = score.stil_percent - without.stil_percent
-            effects.append(ExclusionEffect(exclusion.name, area_mm2, points))
-        return effects
+        return exclusion_effects(self._survey, score, checkpoint)
 
     def _fill(
         self,
@@ -113,7 +101,7 @@ class Scorer:
         def report(progress: Progress) -> float:
             if on_progress:
                 if found := table.in_bed(selection, bed.corrections, is_finished=False):
-                    tile_map, estimate = tile_map_of(found, self._model), None
+                    tile_map, estimate = tile_map_of(found, self._model.weighs_by_stroma), None
                     if tile_map and not why_not_assessable(found.findings):
                         drawn = draw_of_tile[tile_map.tiles]
                         share = progress.done_tiles / progress.total_tiles
@@ -157,14 +145,3 @@ def apply_head(model: Model, features: NDArray[np.float32]) -> NDArray[np.float3
             f"The head of {model.card.name} gives scores that are not numbers. Fit it again."
         )
     return values
-
-
-def tile_map_of(found: BedTiles, model: Model) -> TileMap:
-    """`found` holds the values of `apply_head`."""
-    side = SQUARES_PER_TILE // found.values.shape[1]
-    score, weight = (found.values[..., i].repeat(side, 1).repeat(side, 2) for i in (0, 1))
-    tile_map = TileMap(
-        found.findings.grid, found.tiles, found.counted, weight, score, found.glass_share,
-        model.weighs_by_stroma, found.tumor_cells,
-    )  # fmt: skip
-    return corrected_scores(tile_map, found.corrections, bool(found.marks))

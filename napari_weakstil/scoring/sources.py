@@ -1,8 +1,8 @@
 """Where a score's bed and pixel size came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from napari_weakstil.bed.outline import Origin
+from napari_weakstil.bed.outline import ClassUse, Origin
 
 GIVEN = "given"
 
@@ -13,5 +13,7 @@ class Sources:
     """An outline's path, or words such as "saved work"."""
     origin: Origin | None = None
     notes: tuple[str, ...] = ()
-    """About other beds that were passed over."""
+    """About other beds and classes that were passed over."""
     pixel_size: str = GIVEN
+    classes: ClassUse = field(default_factory=ClassUse)
+    """Of the outline, when it was read."""

@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_weakstil.bed.correction import Correction
+from napari_weakstil.bed.geometry import Area
 from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.features.selection import Selection
 from napari_weakstil.model.embedding import Embedding, Flaw
 from napari_weakstil.model.spec import SQUARES_PER_TILE, EncoderSpec
 from napari_weakstil.model.square_features import Tally, square_features
-from napari_weakstil.scoring.corrections import in_tiles, painted_shares
+from napari_weakstil.scoring.corrections import corrected_scores, in_tiles, painted_shares
 from napari_weakstil.scoring.findings import Findings, LeftOut, size_ratio
 from napari_weakstil.scoring.nuclei import Marks, cut_tallies
-from napari_weakstil.scoring.tile_map import Squares
+from napari_weakstil.scoring.tile_map import Squares, TileMap
 
 _Values = NDArray[np.float32]
 
@@ -33,6 +34,8 @@ class BedTiles:
     tumor_cells: Squares | None
     marks: Marks | None
     findings: Findings
+    area: Area
+    """The bed's, in tiles."""
     corrections: Sequence[Correction] = ()
     """In tiles. With marks, all but a reader's own score are already applied."""
 
@@ -122,5 +125,17 @@ class SquareTable:
             tallies[..., Tally.TUMOR_CELLS] if spec.counts_nuclei else None,
             marks and replace(marks, tiles=tiles[kept]),
             findings,
+            whole.area,
             corrections,
         )
+
+
+def tile_map_of(found: BedTiles, weight_is_stroma: bool) -> TileMap:
+    """`found` holds the values of `apply_head`."""
+    side = SQUARES_PER_TILE // found.values.shape[1]
+    score, weight = (found.values[..., i].repeat(side, 1).repeat(side, 2) for i in (0, 1))
+    tile_map = TileMap(
+        found.findings.grid, found.tiles, found.counted, weight, score, found.glass_share,
+        weight_is_stroma, found.tumor_cells,
+    )  # fmt: skip
+    return corrected_scores(tile_map, found.corrections, bool(found.marks), found.area)

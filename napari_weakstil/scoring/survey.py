@@ -38,13 +38,19 @@ class Survey:
         encoder: Encoder,
         device: torch.device,
         values_of: Callable[[NDArray[np.float32]], NDArray[np.float32]] = lambda kept: kept,
+        must_cache: bool = False,
     ) -> None:
-        self.slide, self.device = slide, device
-        self._pipeline = Pipeline(slide, encoder, device)
-        self.select = TileSelector(slide, encoder.spec).select
+        self.slide, self._encoder, self._device = slide, encoder, device
+        self._pipeline = Pipeline(slide, encoder, device, must_cache)
+        selector = TileSelector(slide, encoder.spec)
+        self.select, self.select_in = selector.select, selector.select_in
         self.table = SquareTable(encoder.spec, self._pipeline.grid, values_of)
         if cached := self._pipeline.cache.load():
             self.table.add(*cached)
+
+    @property
+    def device(self) -> torch.device:
+        return self._encoder.device_used_for(self._device)
 
     def fill(
         self,
@@ -89,5 +95,5 @@ def embed_slide(
     on_progress: OnProgress = lambda done, total: None,
 ) -> EmbedSummary:
     """Fill the feature cache for a bed."""
-    survey = Survey(slide, encoder, device, lambda features: features[..., :0])
+    survey = Survey(slide, encoder, device, lambda features: features[..., :0], must_cache=True)
     return survey.fill(survey.select(bed), on_progress)

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_weakstil.errors import SlideError, UnreadableRegionError
-from napari_weakstil.slide.base import Level, Pixels, Slide
+from napari_weakstil.slide.base import Pixels, Slide
+from napari_weakstil.slide.levels import StoredSize, trusted_levels
 
 MAX_CHUNK_BYTES = 10**9
 
@@ -33,11 +34,17 @@ class ArraySlide(Slide):
         several = f"The file holds {self._scans} scans; this is of the largest alone."
         return [several] if self._scans > 1 else []
 
-    def _use(self, arrays: Sequence[Any], axes: str, channel_names: Sequence[str] = ()) -> None:
+    def _use(
+        self,
+        arrays: Sequence[Any],
+        spacings: Sequence[float],
+        axes: str,
+        channel_names: Sequence[str],
+    ) -> None:
         """`axes` has a capital for each dimension. Unwritten chunks must read as white."""
-        self._planes = [_Plane(array, axes) for array in arrays]
-        self._planes.sort(key=lambda plane: -plane.width_px)
-        finest = self._planes[0]
+        planes = [_Plane(a, axes, spacing) for a, spacing in zip(arrays, spacings, strict=True)]
+        planes.sort(key=lambda plane: -plane.width_px)
+        finest = planes[0]
         if not finest.width_px * finest.height_px:
             raise ValueError("it has no pixels")
         if max(math.prod(a.chunks) * a.dtype.itemsize for a in arrays) > MAX_CHUNK_BYTES:
@@ -45,15 +52,8 @@ class ArraySlide(Slide):
                 f"{self.path.name} stores over {MAX_CHUNK_BYTES // 10**9} GB in one piece. "
                 "Save it as a tiled, pyramidal TIFF."
             )
-        # From the shapes, since the scales that files state are often wrong.
-        self.levels = tuple(
-            Level(
-                plane.width_px,
-                plane.height_px,
-                (finest.width_px / plane.width_px + finest.height_px / plane.height_px) / 2,
-            )
-            for plane in self._planes
-        )
+        levels = trusted_levels([plane.size for plane in planes])
+        self._planes, self.levels = [planes[index] for index in levels], tuple(levels.values())
         names = [name.strip().lower() for name in channel_names[:3]]
         is_permuted = sorted(name[:1] for name in names) == ["b", "g", "r"] and all(
             name in _COLOR_NAMES or len(name) == 1 for name in names
@@ -115,7 +115,7 @@ class ArraySlide(Slide):
 class _Plane:
     """One level, as (y, x, channels)."""
 
-    def __init__(self, array: Any, axes: str) -> None:
+    def __init__(self, array: Any, axes: str, spacing: float) -> None:
         sizes = dict(zip(axes, array.shape, strict=True))
         # Pages that no metadata explains are channels if there are three of them.
         candidates = [a for a in "SC" if sizes.get(a, 1) > 1] + [
@@ -127,6 +127,7 @@ class _Plane:
         self.has_alpha = self._shown == "YXS" and self.channels == 4
         self._fixed = {axis: size // 2 if axis == "Z" else 0 for axis, size in sizes.items()}
         chunk = [array.chunks[axes.index(axis)] for axis in "YX"]
+        self.size = StoredSize(self.width_px, self.height_px, min(chunk), spacing)
         self._block = [side * -(-_MIN_BLOCK_PX // side) for side in chunk]
         self._is_tiled = max(chunk) <= _MAX_TILE_PX
         kept = _KEPT_BYTES // (math.prod(self._block) * 3 * array.dtype.itemsize)

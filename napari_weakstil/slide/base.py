@@ -51,6 +51,8 @@ class Slide(ABC):
     background_rgb: tuple[int, ...] = (255, 255, 255)
     scan_origin_px: tuple[int, int] = (0, 0)
     """The corner of the scanned area, from which QuPath counts its coordinates."""
+    stored_to_upright: tuple[int, ...] | None = None
+    """For a picture that its EXIF turns: the affine matrix, as shapely takes it."""
 
     aspect = 1.0
     """A pixel's height over its width. `mpp` is its width."""

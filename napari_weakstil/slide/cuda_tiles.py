@@ -1,7 +1,9 @@
 """Decode a block of tiles on the GPU, where reading would otherwise starve the network."""
 
 import threading
+import time
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import simplejpeg
@@ -109,10 +111,27 @@ class CudaTileReader(TileReader):
         return functional.avg_pool2d(column.half(), self._shrink).round_().byte()
 
 
-def warm_up_decoder(device: torch.device) -> None:
-    """Start nvJPEG, which takes longer than decoding a whole bed."""
-    stream = simplejpeg.encode_jpeg(np.zeros((256, 256, 3), np.uint8))
-    decode_jpeg([torch.frombuffer(bytearray(stream), dtype=torch.uint8)], ImageReadMode.RGB, device)
+@cache
+def why_not_decoding(device: torch.device) -> str:
+    """Empty if the device decodes rightly, and faster than a CPU thread. It starts nvJPEG."""
+    pixels = np.random.default_rng(0).integers(120, 230, (1024, 64, 3), np.uint8)
+    stream = simplejpeg.encode_jpeg(pixels.repeat(4, 0).repeat(4, 1), colorsubsampling="444")
+    stored = [torch.frombuffer(bytearray(stream), dtype=torch.uint8)]
+    try:
+        # The first call starts the decoder, and the second is timed.
+        for _ in range(2):
+            started_at = time.perf_counter()
+            (found,) = decode_jpeg(stored, ImageReadMode.RGB, device)
+            found[0, 0, 0].item()
+            seconds = time.perf_counter() - started_at
+    except RuntimeError as error:
+        return str(error).partition("\n")[0]
+    started_at = time.perf_counter()
+    expected = simplejpeg.decode_jpeg(stream)
+    cpu_seconds = time.perf_counter() - started_at
+    if np.abs(found.cpu().permute(1, 2, 0).float().numpy() - expected).mean() >= _MAX_GRAY_LEVELS:
+        return "its colors differ"
+    return "that is faster" if seconds > cpu_seconds else ""
 
 
 def _checked(header: JpegHeader, tiles: list[memoryview]) -> Tensor:

@@ -37,13 +37,10 @@ class OmeZarrSlide(ArraySlide):
         names = [
             _RGB_OF_COLOR.get(c.get("color", "").upper(), c.get("label", "")) for c in channels
         ]
-        self._use([_white_where_unwritten(array) for array in arrays], letters, names)
+        scales = [_scale(len(axes), each, described) for each in described["datasets"]]
+        spacings, scale = [each[letters.index("X")] for each in scales], scales[0]
+        self._use([_white_where_unwritten(array) for array in arrays], spacings, letters, names)
         self._finest = arrays[0]
-
-        scale = np.ones(len(axes))
-        for holder in (described["datasets"][0], described):
-            for step in holder.get("coordinateTransformations", []):
-                scale *= step.get("scale", 1)
         x, y = (ome_length_um(scale[i], axes[i].get("unit")) for i in map(letters.index, "XY"))
         self._state_pixel_size(x, y)
 
@@ -65,6 +62,13 @@ class OmeZarrSlide(ArraySlide):
 
 def _ome(group: zarr.Group) -> Any:
     return group.attrs.get("ome", group.attrs)
+
+
+def _scale(axes: int, *holders: Any) -> Any:
+    scale = np.ones(axes)
+    for step in (s for holder in holders for s in holder.get("coordinateTransformations", [])):
+        scale *= step.get("scale", 1)
+    return scale
 
 
 def _arrays(image: zarr.Group) -> list[Any]:

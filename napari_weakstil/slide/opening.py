@@ -14,18 +14,21 @@ from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.dicom import dicom_files, largest_of_each_series
 from napari_weakstil.slide.picture import PictureSlide
 from napari_weakstil.slide.pixel_size import given_pixel_size
+from napari_weakstil.slide.refusals import UNREAD_FORMATS, require_no_zero_tail, unread_format
 from napari_weakstil.slide.scanner import ScannerSlide
 
 # It logs each oddity of a file; what matters of them is raised here as a sentence.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 SLIDE_SUFFIXES = (
     ".svs", ".tif", ".tiff", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide",
     ".dcm", ".czi", ".avs", ".btf", ".tf2", ".tf8", ".qptiff", ".zarr",
-    ".png", ".jpg", ".jpeg",
+    *PICTURE_SUFFIXES, *UNREAD_FORMATS,
 )  # fmt: skip
 
 _TIFF_SUFFIXES = (".svs", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff")
+_TIFFFILE_VENDORS = ("generic-tiff", "aperio", "leica", "ventana")
 _ZARR_METADATA = ("zarr.json", ".zattrs")
 _MALFORMED = (
     OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError,
@@ -65,24 +68,29 @@ def _open_folder(folder: Path) -> Slide:
 
 
 def _open_file(path: Path) -> Slide:
-    vendor = openslide.OpenSlide.detect_format(path)
+    suffix, vendor = path.suffix.lower(), openslide.OpenSlide.detect_format(path)
     if vendor == "dicom":
         return ScannerSlide(path, largest_of_each_series({path, *dicom_files(path.parent)})[path])
-    if vendor not in (None, "generic-tiff", "aperio"):
-        return ScannerSlide(path)
+    is_plain = vendor in (None, "generic-tiff")
+    # The first picture in a container that no reader knows may be the label.
+    if is_plain and suffix not in (*_TIFF_SUFFIXES, *PICTURE_SUFFIXES) and path.exists():
+        raise unread_format(path)
+    require_no_zero_tail(path)
     refusal = None
-    if vendor == "aperio" or (vendor and _suits_openslide(path)):
+    if vendor and (not is_plain or _suits_openslide(path)):
         try:
             return ScannerSlide(path)
         except SlideError as error:
             refusal = error
-    if vendor or path.suffix.lower() in _TIFF_SUFFIXES:
+    if vendor in _TIFFFILE_VENDORS or (not vendor and suffix in _TIFF_SUFFIXES):
         from napari_weakstil.slide.tiff import TiffSlide
 
         with suppress(*_MALFORMED):
             return TiffSlide(path)
     if refusal:
         raise refusal
+    if suffix in (".svs", ".qptiff") and path.exists():
+        raise unread_format(path)
     return PictureSlide(path)
 
 

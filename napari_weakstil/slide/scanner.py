@@ -6,9 +6,12 @@ from pathlib import Path
 import openslide
 from PIL import Image, ImageColor
 
-from napari_weakstil.errors import SlideError, UnreadableRegionError
+from napari_weakstil.errors import UnreadableRegionError
 from napari_weakstil.slide.base import DecodedTiles, Level, Pixels, Slide
-from napari_weakstil.slide.stored import StoredLevel, find_stored_level
+from napari_weakstil.slide.dicom import dicom_spacings
+from napari_weakstil.slide.levels import StoredSize, trusted_levels
+from napari_weakstil.slide.refusals import openslide_refusal
+from napari_weakstil.slide.stored import StoredLevel, find_stored_level, tiff_spacings
 
 # In other vendors' files, tiles overlap or levels are offset.
 _PLAIN_TIFF_VENDORS = ("aperio", "generic-tiff")
@@ -22,16 +25,16 @@ class ScannerSlide(Slide):
         self.properties = dict(handle.properties)
         self._summary = self.properties.get("openslide.quickhash-1", "")
         self._stored_levels: dict[int, StoredLevel | None] = {}
-        self.levels = tuple(
-            Level(width, height, downsample)
-            for (width, height), downsample in zip(
-                handle.level_dimensions, handle.level_downsamples, strict=True
-            )
-        )
+        self._downsamples = handle.level_downsamples
+        levels = self._levels(handle)
+        self._numbers, self.levels = tuple(levels), tuple(levels.values())
         self._state_pixel_size(
             self._number("mpp-x"), self._number("mpp-y"), self._number("objective-power")
         )
-        self.scan_origin_px = int(self._number("bounds-x") or 0), int(self._number("bounds-y") or 0)
+        # OpenSlide 4.0.1 gives bounds to a sparse generic TIFF. QuPath's older copy does not.
+        if self.properties["openslide.vendor"] != "generic-tiff":
+            x, y = (int(self._number(f"bounds-{axis}") or 0) for axis in "xy")
+            self.scan_origin_px = x, y
         if color := self.properties.get("openslide.background-color"):
             self.background_rgb = ImageColor.getrgb(f"#{color}")
 
@@ -41,9 +44,10 @@ class ScannerSlide(Slide):
         self._handle = None
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
-        downsample = self.levels[level].downsample
-        location = round(x * downsample), round(y * downsample)
-        return self._on_background(self._read_region(location, level, (width, height)))
+        # OpenSlide divides by its own idea of the scale, even where that is wrong.
+        number = self._numbers[level]
+        location = round(x * self._downsamples[number]), round(y * self._downsamples[number])
+        return self._on_background(self._read_region(location, number, (width, height)))
 
     def read_shrunk(
         self,
@@ -69,6 +73,21 @@ class ScannerSlide(Slide):
             self._stored_levels[level] = found
         return self._stored_levels[level]
 
+    def _levels(self, handle: openslide.OpenSlide) -> dict[int, Level]:
+        """By OpenSlide's number. It takes the scales of these two formats from the sizes alone."""
+        vendor, sizes = self.properties["openslide.vendor"], handle.level_dimensions
+        if vendor not in ("dicom", "generic-tiff"):
+            return {n: Level(*size, self._downsamples[n]) for n, size in enumerate(sizes)}
+        spacings = (dicom_spacings if vendor == "dicom" else tiff_spacings)(self._file)
+        stored = {
+            n: StoredSize(*size, int(self._number(f"level[{n}].tile-width") or 1), min(stated))
+            for n, size in enumerate(sizes)
+            # Small levels may be padded to one size, and then cannot be told apart.
+            if len(stated := spacings.get(size, {0.0})) == 1 or not n
+        }
+        numbers = list(stored)
+        return {numbers[i]: level for i, level in trusted_levels(list(stored.values())).items()}
+
     def _read_region(
         self, location: tuple[int, int], level: int, size: tuple[int, int]
     ) -> Image.Image:
@@ -90,10 +109,7 @@ class ScannerSlide(Slide):
         try:
             return openslide.OpenSlide(self._file)
         except openslide.OpenSlideError as error:
-            raise SlideError(
-                f"OpenSlide cannot read {self.path.name}: {error}. "
-                "Copy the file again, or export it as a JPEG-compressed pyramid."
-            ) from error
+            raise openslide_refusal(self.path, str(error)) from error
 
     def _number(self, name: str) -> float | None:
         text = self.properties.get(f"openslide.{name}")

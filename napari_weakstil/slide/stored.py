@@ -1,6 +1,7 @@
 """Direct access to the compressed tiles of a TIFF level, which decode faster at reduced scale."""
 
 import math
+from collections import defaultdict
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -135,6 +136,15 @@ def find_stored_level(path: Path, level: Level) -> StoredLevel | None:
         if len(matches) == 1 and _is_plain(matches[0]):
             return StoredLevel(path, matches[0])
     return None
+
+
+def tiff_spacings(path: Path) -> dict[tuple[int, int], set[float]]:
+    """What the pages of each size state, or 0."""
+    spacings = defaultdict(set)
+    with suppress(ValueError, OSError), tifffile.TiffFile(path) as tiff:
+        for page in (page.aspage() for page in tiff.pages):
+            spacings[page.imagewidth, page.imagelength].add(1 / (page.resolution[0] or math.inf))
+    return spacings
 
 
 def _is_plain(page: tifffile.TiffPage) -> bool:

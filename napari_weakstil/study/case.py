@@ -1,14 +1,15 @@
 """A slide's bed, corrections and pixel size. The window, commands and Python all ask here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import shapely
 
+from napari_weakstil.bed.class_names import class_key
 from napari_weakstil.bed.files import origin_of, read_outline
-from napari_weakstil.bed.outline import Outline
+from napari_weakstil.bed.outline import ClassChoice, Outline
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import BedError, WeakstilError
 from napari_weakstil.scoring.sources import GIVEN, Sources
@@ -36,7 +37,7 @@ class Given:
     bed: TumorBed | Path | None = None
     only_outlines: bool = False
     """Pass over saved beds."""
-    classes: tuple[str, ...] = ()
+    classes: ClassChoice = field(default_factory=ClassChoice)
     mpp: float | None = None
 
 
@@ -88,14 +89,15 @@ def open_case(entry: Entry, given: Given | None = None, slide: Slide | None = No
         if isinstance(given.bed, TumorBed):
             bed, sources = given.bed, Sources("whole tissue" if given.bed.whole_tissue else GIVEN)
         elif given.bed:
-            bed, sources = _from_outline(read_outline(given.bed, slide), [given.classes])
-            sources = replace(sources, notes=_superseded_notes(entry, given.bed))
+            bed, sources = _from_outline(read_outline(given.bed, slide), given.classes)
+            sources = replace(sources, notes=sources.notes + _superseded_notes(entry, given.bed))
         elif saved.bed and not given.only_outlines:
             notes = _passed_over_notes(entry, slide, saved)
-            bed, sources = saved.bed, Sources(saved_work_words(owner), saved.origin, notes)
+            sources = Sources(saved_work_words(owner), saved.origin, notes, classes=saved.classes)
+            bed = saved.bed
         else:
-            choices = [given.classes] if given.classes else study.settings.classes
-            bed, sources = _from_outline(_paired_outline(entry, slide), choices)
+            outline = _paired_outline(entry, slide)
+            bed, sources = _from_outline(outline, study.settings.choice(outline, given.classes))
     except BedError as error:
         return Case(entry, slide, TumorBed(), Sources("", pixel_size=mpp_source), work, error)
     if not study.may_edit_beds and given.bed is None and not given.only_outlines:
@@ -116,9 +118,16 @@ def opened_case(entry: Entry, given: Given | None = None) -> Iterator[Case]:
             yield case
 
 
-def _from_outline(outline: Outline, choices: Sequence[Sequence[str]]) -> tuple[TumorBed, Sources]:
-    classes = next((each for each in choices if outline.has(each)), choices[0] if choices else ())
-    return outline.to_bed(classes), Sources(str(outline.path.absolute()), outline.origin)
+def _from_outline(outline: Outline, choice: ClassChoice) -> tuple[TumorBed, Sources]:
+    bed, classes = outline.to_bed(choice)
+    notes: tuple[str, ...] = ()
+    said = set(map(class_key, choice.ignored))
+    if unsaid := [name for name in classes.overlapping if class_key(name) not in said]:
+        notes = (
+            f"Other classes of the outline lie in the bed and are scored: {', '.join(unsaid)}. "
+            "To leave one out, give --exclude-class, or import the outline again.",
+        )
+    return bed, Sources(str(outline.path.absolute()), outline.origin, notes, classes=classes)
 
 
 def _paired_outline(entry: Entry, slide: Slide) -> Outline:
@@ -176,7 +185,7 @@ def _passed_over_notes(entry: Entry, slide: Slide, work: Work) -> tuple[str, ...
             outline = _paired_outline(entry, slide)
             is_known = outline.origin == work.origin
             if outline.is_own and is_corrected(outline.path):
-                areas = (bed.on_slide(*slide.size_px) for bed in (outline.to_bed(), work.bed))
+                areas = (bed.on_slide(*slide.size_px) for bed in (outline.to_bed()[0], work.bed))
                 is_known = shapely.equals(*areas)
             if not is_known:
                 return (f"This is the saved bed. To use {outline.path.name} instead, import it.",)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from napari_weakstil.bed.history import BedHistory
-from napari_weakstil.bed.outline import Outline
+from napari_weakstil.bed.outline import ClassUse, Outline
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import StorageError, WeakstilError
 from napari_weakstil.scoring.sources import Sources
@@ -81,7 +81,11 @@ class Document:
             return Sources("sample", pixel_size="the file")
         saved = saved_work_words(case.entry.study)
         is_as_opened = self.bed is case.bed or not case.entry.study.may_edit_beds
-        sources = case.sources if is_as_opened else Sources(saved, self.work.origin)
+        sources = (
+            case.sources
+            if is_as_opened
+            else Sources(saved, self.work.origin, classes=self.work.classes)
+        )
         return replace(
             sources, pixel_size=saved if self.work.given_mpp else case.sources.pixel_size
         )
@@ -95,10 +99,15 @@ class Document:
     def with_history(self, history: BedHistory) -> "Document":
         work = replace(self.work, bed=history.current)
         if (case := self.case) and history.current is case.bed:
-            work = replace(work, bed=case.work.bed, origin=case.work.origin)
+            work = replace(
+                work, bed=case.work.bed, origin=case.work.origin, classes=case.work.classes
+            )
         elif case and self.bed is case.bed and not case.work.bed:
             work = replace(
-                work, origin=case.sources.origin, imported_bed=case.bed.uncorrected.sha256
+                work,
+                origin=case.sources.origin,
+                classes=case.sources.classes,
+                imported_bed=case.bed.uncorrected.sha256,
             )
         return replace(self, history=history, work=work)
 
@@ -114,7 +123,7 @@ class Document:
         return replace(self, slide=self.slide.with_mpp(mpp), work=replace(self.work, given_mpp=mpp))
 
     def with_imported(
-        self, bed: TumorBed, outline: Outline | None = None
+        self, bed: TumorBed, outline: Outline | None = None, classes: ClassUse | None = None
     ) -> tuple["Document", Path | None]:
         """Replace all but the corrections. Of the reader's own work, a copy is returned too."""
         own, copy = self.work.bed, None
@@ -132,6 +141,7 @@ class Document:
             imported_bed=bed.uncorrected.sha256,
             imported_files=tuple(sorted(files)),
             origin=outline.origin if outline else None,
+            classes=classes or ClassUse(),
         )
         return replace(edited, work=work), copy
 

@@ -29,8 +29,9 @@ def study_entries(study: Study) -> list[Entry]:
     return _paired([(path, study) for path in slides], None, slides)
 
 
-def entry_in(study: Study, slide: Path) -> Entry:
-    return _paired([(slide, study)], None, slides_in(slide.parent))[0]
+def entry_in(study: Study, slide: Path, listed: Sequence[Path]) -> Entry:
+    """`listed` are the study's slides."""
+    return _paired([(slide, study)], None, [*slides_in(slide.parent), *listed])[0]
 
 
 def find_entries(
@@ -52,7 +53,10 @@ def find_entries(
     for path in (path.absolute() for path in paths):
         if is_study(path) or is_folder(path):
             each = study_at(path)
-            found += [(slide, each) for slide in each.slides()]
+            slides = each.slides()
+            # A subfolder of a study's slides stands for its own.
+            inside = [] if is_study(path) else [s for s in slides if path.resolve() in s.parents]
+            found += [(slide, each) for slide in inside or slides]
         else:
             found.append((path, study_at(path.parent)))
     if not pairs:
@@ -91,21 +95,32 @@ def _paired(
 ) -> list[Entry]:
     studies = {study.folder: study for _, study in found}
     own = {} if outlines else {key: study.outlines_folder() for key, study in studies.items()}
-    looks_in = {p.parent: outlines or own[study.folder] or p.parent for p, study in found}
+    looks_in: dict[Path, list[Path]] = {}
+    for path, study in {path.parent: (path, study) for path, study in found}.values():
+        # Outlines lie beside a slide in a subfolder, or at the top for all.
+        top = [study.slides_folder] if study.slides_folder and study.holds(path) else []
+        named = outlines or own[study.folder]
+        looks_in[path.parent] = [named] if named else _once([path.parent, *top])
+    everywhere = [folders[-1] for folders in looks_in.values()][:1]
     claimants = defaultdict(list)
     for path in _distinct([*(path for path, _ in found), *neighbors]):
-        claimants[looks_in[path.parent]].append(path)
-    matches: dict[Path, list[Match]] = {}
-    shared: set[Path] = set()
+        for folder in looks_in.get(path.parent, everywhere):
+            claimants[folder].append(path)
+    matches: dict[Path, list[Match]] = defaultdict(list)
+    shared = namesakes([path for path, _ in found])
     for folder, slides in claimants.items():
         shared |= namesakes(slides)
         if folder.is_dir() or outlines:
-            matches |= pair_outlines(slides, folder)
-    shared |= namesakes([path for path, _ in found])
+            for slide, each in pair_outlines(slides, folder).items():
+                matches[slide] += each
     return [
-        Entry(path, study, tuple(matches.get(path, ())), looks_in[path.parent], path in shared)
+        Entry(path, study, tuple(matches[path]), looks_in[path.parent][-1], path in shared)
         for path, study in found
     ]
+
+
+def _once(folders: Sequence[Path]) -> list[Path]:
+    return list(folders[:1] if folders[0].resolve() == folders[-1].resolve() else folders)
 
 
 def _distinct(paths: Sequence[Path]) -> list[Path]:

@@ -10,13 +10,13 @@ from napari_weakstil.errors import SlideError, StorageError, StudyError
 from napari_weakstil.model.catalog import model_path, read_header
 from napari_weakstil.slide.opening import open_slide
 from napari_weakstil.storage import write_text, writing_together
-from napari_weakstil.study.pairing import list_slides
+from napari_weakstil.study.pairing import STUDY_FILE, list_slides
 from napari_weakstil.study.reading import Reading
 from napari_weakstil.study.settings import checked_settings, reader_key, write_settings
 from napari_weakstil.study.study import (
     NAMES_FILE,
-    STUDY_FILE,
     Study,
+    names_in,
     open_study,
     own_study,
     places_of,
@@ -52,13 +52,15 @@ def new_study(
         "slides": places_of(slides, folder),
         "outlines": places_of(outlines, folder) if outlines else (),
         "classes": fields.get("classes") or before.settings.classes,
+        "exclude_classes": fields.get("exclude_classes") or before.settings.exclude_classes,
+        "ignore_classes": before.settings.ignore_classes,
         "mpp": before.settings.mpp if fields.get("mpp") is None else fields["mpp"],
         "model": model.name,
     }
     settings = checked_settings(fields, "The study")
     with writing_together(folder) as new:
         (new / model.name).write_bytes(model.read_bytes())
-        write_text(new / NAMES_FILE, "".join(f"{path.name}\n" for path in paths))
+        write_text(new / NAMES_FILE, "".join(f"{name}\n" for name in names_in(slides, paths)))
         write_settings(new / STUDY_FILE, settings)
         if any(user_folder().rglob("*.json")):
             _copy_beds(paths, new / "readers" / reader_key(settings.lead), on_progress)

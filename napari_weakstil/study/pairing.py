@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,14 +11,21 @@ from pathlib import Path
 import tifffile
 from natsort import natsorted, ns
 
-from napari_weakstil.bed.files import MASK_SUFFIXES, VECTOR_SUFFIXES
+from napari_weakstil.bed.files import MASK_SUFFIXES, VECTOR_SUFFIXES, is_outline, unpacked_name
 from napari_weakstil.errors import SlideError
 from napari_weakstil.slide.dicom import dicom_files, largest_of_each_series
-from napari_weakstil.slide.opening import SLIDE_SUFFIXES, is_slide_folder
+from napari_weakstil.slide.opening import PICTURE_SUFFIXES, SLIDE_SUFFIXES, is_slide_folder
 
 _CORRECTED = ".corrected"
 _OUTLINE_TAG = re.compile(r"[-_ .](mask|bed|annotations?|outline)$")
 _OUTLINE_FOLDERS = ("beds", "outlines", "annotations", "masks", "rois")
+_NO_SLIDES_IN = re.compile(
+    r"(.*[-_ .])?(beds|outlines|annotations?|masks?|rois|thumbnails|thumbs|patches|stitches|files)"
+    r"|__macosx|@eadir|\$recycle\.bin"
+)
+
+STUDY_FILE = "study.toml"
+MAX_DEPTH, MAX_FOLDERS = 5, 100_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ def is_folder(path: Path) -> bool:
 
 
 def is_corrected(outline: Path) -> bool:
-    return _plain(outline.stem).endswith(_CORRECTED)
+    return _plain(unpacked_name(outline).stem).endswith(_CORRECTED)
 
 
 def corrected_name(slide: Path, has_namesake: bool) -> str:
@@ -45,11 +52,42 @@ def corrected_name(slide: Path, has_namesake: bool) -> str:
 
 
 def list_slides(folder: Path) -> list[Path]:
-    if not (slides := slides_in(folder)):
+    """In subfolders too. There, pictures count only if there are no scans, and masks never."""
+    slides, deeper = slides_in(folder), []
+    for subfolder in _subfolders(folder, set(slides)):
+        with suppress(SlideError):
+            deeper += [path for path in slides_in(subfolder) if not is_outline(path)]
+    scans = [path for path in deeper if path.suffix.lower() not in PICTURE_SUFFIXES]
+    if not (found := slides + (scans if slides or scans else deeper)):
         raise SlideError(
             f"{folder} holds no slides. Choose the folder that the slide files are in."
         )
-    return slides
+    return natsorted(found, lambda path: (path.name, str(path)), alg=ns.IGNORECASE)
+
+
+def _subfolders(top: Path, slides: set[Path]) -> Iterator[Path]:
+    """Not those that are part of a slide, another study, or named for other things."""
+    waiting, seen = deque([(top, 0)]), {top.resolve()}
+    while waiting:
+        folder, depth = waiting.popleft()
+        try:
+            paths = _files(folder) if depth < MAX_DEPTH else []
+        except SlideError:
+            continue
+        # MIRAX and VSI keep their pixels in a folder that is named after the file.
+        stems = [path.stem for path in paths if path.suffix.lower() in (".mrxs", ".vsi")]
+        parts = {*stems, *(f"_{stem}_" for stem in stems)}
+        for path in paths:
+            is_other = path.name in parts or _NO_SLIDES_IN.fullmatch(path.name.lower())
+            with suppress(OSError):
+                if is_other or path in slides or not is_folder(path) or path.resolve() in seen:
+                    continue
+                if not (path / STUDY_FILE).is_file():
+                    seen.add(path.resolve())
+                    waiting.append((path, depth + 1))
+                    yield path
+        if len(seen) > MAX_FOLDERS:
+            raise SlideError(f"{top} has over {MAX_FOLDERS:,} folders. Choose one of them.")
 
 
 def slides_in(folder: Path) -> list[Path]:
@@ -62,10 +100,11 @@ def slides_in(folder: Path) -> list[Path]:
         if path.suffix.lower() not in VECTOR_SUFFIXES
         and (path.suffix.lower() in SLIDE_SUFFIXES or is_slide_folder(path))
         and stands_for.get(path, path) == path
-        and not path.stem.endswith((".heatmap", ".agreement"))
+        and not _is_own_picture(path)
     ]
     names = {name for path in slides for name in _names(path)}
-    outlined = {_plain(path.stem) for path in paths if path.suffix.lower() in VECTOR_SUFFIXES}
+    inner = map(unpacked_name, paths)
+    outlined = {_plain(each.stem) for each in inner if each.suffix.lower() in VECTOR_SUFFIXES}
     slides = [path for path in slides if not _is_mask(path, names, outlined)]
     return natsorted(slides, lambda path: path.name, alg=ns.IGNORECASE)
 
@@ -86,11 +125,13 @@ def pair_outlines(slides: Sequence[Path], folder: Path) -> dict[Path, list[Match
     known, folders = set(slides), {each.resolve() for each in {s.parent for s in slides}}
     matches = defaultdict(list)
     for path in sorted(paths, key=str):
-        name, suffix = _plain(path.stem), path.suffix.lower()
-        if suffix not in VECTOR_SUFFIXES + MASK_SUFFIXES or path in known:
+        inner = unpacked_name(path)
+        name, suffix = _plain(inner.stem), inner.suffix.lower()
+        is_mask = path.suffix.lower() in MASK_SUFFIXES
+        if not (suffix in VECTOR_SUFFIXES or is_mask) or path in known:
             continue
         # Beside the slides, a picture is a mask only if its name says so.
-        is_untagged_picture = suffix in MASK_SUFFIXES and not _OUTLINE_TAG.search(name)
+        is_untagged_picture = is_mask and not _OUTLINE_TAG.search(name)
         if is_untagged_picture and path.parent.resolve() in folders:
             continue
         # The closest name wins: `case1_bed.xml` is the outline of `case1_bed.svs`, if there is one.
@@ -124,6 +165,12 @@ def _stem(slide: Path) -> str:
 def _plain(name: str) -> str:
     """macOS stores accents apart from their letters."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def _is_own_picture(path: Path) -> bool:
+    is_plot = path.suffix == ".png" and re.fullmatch(r"(\w+)\.\d+", path.stem)
+    has_report = is_plot and path.with_name(f"{is_plot[1]}.html").exists()
+    return bool(has_report) or path.stem.endswith((".heatmap", ".agreement"))
 
 
 def _is_mask(path: Path, slide_names: set[str], outlined: set[str]) -> bool:

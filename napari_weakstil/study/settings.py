@@ -9,6 +9,8 @@ from typing import Any, Literal, Self
 import tomlkit
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
+from napari_weakstil.bed.class_names import class_key
+from napari_weakstil.bed.outline import ClassChoice, Outline
 from napari_weakstil.errors import StudyError
 from napari_weakstil.model.spec import DEFAULT_MODEL
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
@@ -45,6 +47,12 @@ class StudySettings(BaseModel, frozen=True, extra="forbid"):
         default=(),
         description="The classes that make the bed. An outline takes the first list it has.",
     )
+    exclude_classes: tuple[str, ...] = Field(
+        default=(), description="Classes to leave out, besides those named like an exclusion."
+    )
+    ignore_classes: tuple[str, ...] = Field(
+        default=(), description="Classes that change nothing, whatever their name."
+    )
     mpp: float | None = Field(
         default=None,
         ge=MIN_MPP,
@@ -72,7 +80,34 @@ class StudySettings(BaseModel, frozen=True, extra="forbid"):
         description='Whether readers use the beds of the "lead", or draw their "own".',
     )
 
-    @field_validator("slides", "outlines", "readers", mode="before")
+    def choice(self, outline: Outline, given: ClassChoice) -> ClassChoice:
+        """What is `given` comes first."""
+        lists = [*filter(outline.has, self.classes), *self.classes, ()]
+        left_out = set(map(class_key, given.left_out))
+        return ClassChoice(
+            given.bed or tuple(name for name in lists[0] if class_key(name) not in left_out),
+            (*given.left_out, *self.exclude_classes),
+            tuple(name for name in self.ignore_classes if class_key(name) not in left_out),
+        )
+
+    def classes_after(self, choice: ClassChoice) -> dict[str, Any]:
+        """The settings that remember `choice`, in place of what was said of its classes before."""
+        said = set(map(class_key, (*choice.bed, *choice.left_out, *choice.ignored)))
+        bed = set(map(class_key, choice.bed))
+        lists = [each for each in self.classes if not set(map(class_key, each)) <= said or not bed]
+        left_out, ignored = (
+            [name for name in names if class_key(name) not in said]
+            for names in (self.exclude_classes, self.ignore_classes)
+        )
+        return {
+            "classes": (*lists, *filter(None, [choice.bed])),
+            "exclude_classes": (*left_out, *choice.left_out),
+            "ignore_classes": (*ignored, *choice.ignored),
+        }
+
+    @field_validator(
+        "slides", "outlines", "readers", "exclude_classes", "ignore_classes", mode="before"
+    )
     @classmethod
     def _one_or_more(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value

@@ -13,7 +13,7 @@ from typing import Any
 
 from napari_weakstil.errors import StudyError
 from napari_weakstil.model.catalog import BUNDLED_MODELS
-from napari_weakstil.study.pairing import list_slides
+from napari_weakstil.study.pairing import MAX_DEPTH, STUDY_FILE, list_slides
 from napari_weakstil.study.reading import Blinding
 from napari_weakstil.study.settings import (
     StudySettings,
@@ -24,7 +24,6 @@ from napari_weakstil.study.settings import (
 )
 from napari_weakstil.study.work import own_work_folder, user_folder
 
-STUDY_FILE = "study.toml"
 NAMES_FILE = "slides.txt"
 """The slides' names when the study was made, by which their folder is known again."""
 
@@ -107,12 +106,14 @@ class Study:
         return list_slides(self.slides_folder)
 
     def holds(self, slide: Path) -> bool:
-        return bool(self.slides_folder and self.slides_folder.resolve() == slide.parent.resolve())
+        """By its place alone."""
+        above = [each.resolve() for each in slide.absolute().parents[: MAX_DEPTH + 1]]
+        return bool(self.slides_folder and self.slides_folder.resolve() in above)
 
     def missing_words(self, slides: Sequence[Path]) -> str:
         """A sentence, if slides that the study began with are gone."""
         names = _first_names(self.folder) if self.is_shared else set()
-        gone = sorted(names - {path.name for path in slides})
+        gone = sorted(set(map(_file_name, names)) - {path.name for path in slides})
         return f"Gone or renamed: {len(gone)} of the study's slides, as {gone[0]}." if gone else ""
 
     def outlines_folder(self) -> Path | None:
@@ -136,7 +137,7 @@ class Study:
         write_settings(path, self.settings, {"format_version", *names})
 
     def with_slides_in(self, folder: Path) -> "Study":
-        if not _first_names(self.folder) & {path.name for path in list_slides(folder)}:
+        if not _first_names(self.folder) & set(names_in(folder, list_slides(folder))):
             raise StudyError(f"{folder} holds none of this study's slides. Choose their folder.")
         places = dict.fromkeys([*self.settings.slides, *places_of(folder, self.folder)])
         return replace(self.changed(slides=tuple(places)), slides_folder=folder.resolve())
@@ -153,11 +154,19 @@ def open_study(folder: Path, reader: str | None = None) -> Study:
     """
     folder = folder.absolute()
     study = _shared(folder) if is_study(folder) else None
-    if not study and is_study(folder.parent):
-        above = _shared(folder.parent)
-        study = above if above.slides_folder == folder.resolve() else None
+    for above in filter(is_study, [] if study else folder.parents[: MAX_DEPTH + 1]):
+        if (outer := _shared(above)).holds(folder / "slide") and _is_listed(outer, folder):
+            study = outer
+            break
     study = study or own_study(folder)
     return study.as_reader(reader) if reader else study
+
+
+def _is_listed(study: Study, folder: Path) -> bool:
+    """Whether the study has slides in it."""
+    if study.slides_folder == folder.resolve():
+        return True
+    return any(slide.parent.resolve() == folder.resolve() for slide in study.slides())
 
 
 def own_study(folder: Path) -> Study:
@@ -173,12 +182,21 @@ def _shared(folder: Path) -> Study:
         raise StudyError(f"{folder / STUDY_FILE} names no readers. Add at least one.")
     places = [(folder / place).resolve() for place in settings.slides or ["."]]
     # After a move, a relative path may lead to some other study's slides.
-    counts = {p: len(names & set(os.listdir(p))) for p in places if os.path.isdir(p)}  # noqa: PTH112, PTH208
+    tops = {name.partition("/")[0] for name in names}
+    counts = {p: len(tops & set(os.listdir(p))) for p in places if os.path.isdir(p)}  # noqa: PTH112, PTH208
     found = max(counts, key=counts.__getitem__, default=None)
     if found and names and not counts[found]:
         found = None
     study = Study(folder, settings, found, folder)
     return study.as_reader(study.lead)
+
+
+def names_in(folder: Path, slides: Sequence[Path]) -> list[str]:
+    return [slide.relative_to(folder).as_posix() for slide in slides]
+
+
+def _file_name(name: str) -> str:
+    return name.rpartition("/")[2]
 
 
 def _first_names(folder: Path) -> set[str]:

@@ -17,10 +17,12 @@ import filelock
 import platformdirs
 import shapely
 from pydantic import BaseModel, ValidationError
+from shapely.affinity import affine_transform
 
 from napari_weakstil.bed.correction import Claim, Correction
 from napari_weakstil.bed.formats.qupath import write_bed
-from napari_weakstil.bed.outline import Origin
+from napari_weakstil.bed.geometry import Area
+from napari_weakstil.bed.outline import ClassUse, Origin
 from napari_weakstil.bed.tumor_bed import Exclusion, TumorBed
 from napari_weakstil.errors import SlideError, StorageError
 from napari_weakstil.slide.base import Slide
@@ -80,6 +82,8 @@ class Work:
     shown_score: ShownScore | None = None
     saved: datetime | None = field(default=None, compare=False)
     """When the reader last worked on it."""
+    classes: ClassUse = field(default_factory=ClassUse)
+    """Of the `origin`."""
 
     @property
     def findings(self) -> dict[str, str]:
@@ -127,6 +131,7 @@ class _StoredWork(WorkSummary):
     imported_bed: str | None
     imported_files: tuple[Path, ...]
     origin: Origin | None = None
+    classes: ClassUse = ClassUse()
     bed: _StoredBed | None
 
 
@@ -183,24 +188,30 @@ class WorkFile:
         if not stored:
             return None
         with self._explained(self.path):
+            # Version 1 showed a picture as it is stored, whatever its EXIF orientation.
+            turn = self._slide.stored_to_upright if stored.format_version == 1 else None
+
+            def area(wkb: str) -> Area:
+                return (
+                    affine_transform(shapely.from_wkb(wkb), turn) if turn else shapely.from_wkb(wkb)
+                )
+
             bed = (
                 None
                 if stored.bed is None
                 else TumorBed(
-                    tuple(shapely.from_wkb(region) for region in stored.bed.regions),
-                    tuple(
-                        Exclusion(shapely.from_wkb(e.area), e.name) for e in stored.bed.exclusions
-                    ),
+                    tuple(area(region) for region in stored.bed.regions),
+                    tuple(Exclusion(area(e.area), e.name) for e in stored.bed.exclusions),
                     stored.bed.whole_tissue,
                     tuple(
-                        Correction(shapely.from_wkb(c.area), c.claim, c.stil_percent, c.is_found)
+                        Correction(area(c.area), c.claim, c.stil_percent, c.is_found)
                         for c in stored.bed.corrections
                     ),
                 )
             )
         return Work(
             bed, stored.reading, stored.given_mpp, stored.imported_bed, stored.imported_files,
-            stored.origin, stored.shown_score, stored.saved,
+            stored.origin, stored.shown_score, stored.saved, stored.classes,
         )  # fmt: skip
 
     def save(self, work: Work) -> None:

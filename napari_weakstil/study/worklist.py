@@ -188,4 +188,15 @@ class Worklist:
         study, name = case.entry.study, case.entry.path.name
         if (study.folder, study.reader) != (self.study.folder, self.study.reader):
             return None
-        return next((i for i, row in enumerate(self.rows) if row.entry.path.name == name), None)
+        named = (
+            (i, row.entry.path) for i, row in enumerate(self.rows) if row.entry.path.name == name
+        )
+        folder = case.entry.path.parent
+        return next(
+            (
+                i
+                for i, path in named
+                if path.parent == folder or path.parent.resolve() == folder.resolve()
+            ),
+            None,
+        )

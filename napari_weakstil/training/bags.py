@@ -24,11 +24,19 @@ class Bag:
     bed_source: str = ""
     """Empty for a feature file."""
 
-    def share(self, head: Head, tiles: Tensor | slice = slice(None)) -> Tensor:
-        """The score from 0 to 1, once for each copy that the head holds."""
-        counted = self.counted[tiles].reshape(-1, 1)
-        scores, weights = head(self.features[tiles].flatten(0, 1))
-        return stil_share(counted, weights.view(len(counted), -1), scores.view(len(counted), -1))
+    def share(
+        self, head: Head, tiles: Tensor | slice = slice(None), parts_at_once: int = 2**31
+    ) -> Tensor:
+        """The score from 0 to 1, once for each copy that the head holds, on the head's device."""
+        device = head.get_parameter("score.weight").device
+        counted = self.counted[tiles].reshape(-1, 1).to(device)
+        features = self.features[tiles].flatten(0, 1)
+        outputs = [head(each.to(device)) for each in features.split(parts_at_once)]
+        scores, weights = (
+            (each[0] if len(each) == 1 else torch.cat(each)).reshape(len(counted), -1)
+            for each in zip(*outputs, strict=True)
+        )
+        return stil_share(counted, weights, scores)
 
     @torch.no_grad()
     def predicted_percent(self, head: Head) -> float:

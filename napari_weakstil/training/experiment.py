@@ -1,7 +1,8 @@
 """Cross-validate a head, and fit the one that is kept."""
 
+import threading
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,10 +76,16 @@ def run_experiment(
                 "Check the folds."
             )
 
+    has_ended = threading.Event()
+
+    def checkpoint() -> None:
+        if has_ended.is_set():
+            raise CancelledError
+
     def fit(job: tuple[Fold, Sequence[StepRule]]) -> list[Fit]:
         fold, tried = job
         parts = bags_of(fold.training, bags), bags_of(fold.validation, bags)
-        fits = fit_heads(*parts, tried, protocol, on_epoch)
+        fits = fit_heads(*parts, tried, protocol, on_epoch, checkpoint)
         if not any(each.epoch for each in fits):
             raise ModelError("Training gave no numbers. Lower the learning rate.")
         return fits
@@ -86,7 +93,10 @@ def run_experiment(
     everyone, validation = frozenset(bag.patient for bag in bags), folds[0].validation
     last = Fold("final", everyone - validation, validation, frozenset())
     jobs = [(fold, step_rules) for fold in [*folds, last]]
-    with closing(map_ahead(fit, jobs)) as results:
-        *fits, finals = results
+    try:
+        *fits, finals = map_ahead(fit, jobs)
+    finally:
+        # After Ctrl-C or one fold's failure, the other folds must not run on.
+        has_ended.set()
     merits = np.mean([[each.merit(protocol) for each in row] for row in fits], axis=0).tolist()
     return Experiment(protocol, bags, folds, fits, finals[merits.index(max(merits))])

@@ -101,6 +101,8 @@ def file_bag(label: Label) -> Bag:
         raise TableError(
             f"{name} is damaged or has no dataset 'features' or 'feats'. Extract it again."
         ) from error
+    if features.ndim == 3 and len(features) == 1:
+        features = features[0]
     if features.ndim != 2 or not features.size or not np.isfinite(features).all():
         raise TableError(
             f"{name} does not hold one row of numbers for each tile. Extract it again."

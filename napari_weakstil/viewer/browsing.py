@@ -10,9 +10,9 @@ from typing import Any
 
 from napari_weakstil.errors import StorageError, StudyError
 from napari_weakstil.study.entries import study_entries
-from napari_weakstil.study.pairing import is_folder
+from napari_weakstil.study.pairing import STUDY_FILE, is_folder
 from napari_weakstil.study.reading import Blinding, Status
-from napari_weakstil.study.study import STUDY_FILE, Study, is_study, open_study, own_study
+from napari_weakstil.study.study import Study, is_study, open_study, own_study
 from napari_weakstil.study.worklist import Arrangement, Row, Worklist, list_rows
 from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.state import Doorstep, Settings

@@ -1,6 +1,6 @@
 """What the user can do to a slide, its bed and its reading. Free of Qt and napari."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Unpack
 import dask.array as da
 
 from napari_weakstil.bed.files import read_outline
-from napari_weakstil.bed.outline import ClassChoiceError, Outline
+from napari_weakstil.bed.outline import ClassChoice, ClassChoiceError, ClassUse, Outline
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import WeakstilError
 from napari_weakstil.samples.sample import Sample
@@ -19,8 +19,8 @@ from napari_weakstil.slide.pyramid import lazy_pyramid
 from napari_weakstil.study.case import Case, NoBedError, open_case
 from napari_weakstil.study.document import Document
 from napari_weakstil.study.entries import entry_in, slide_entry
+from napari_weakstil.study.pairing import STUDY_FILE
 from napari_weakstil.study.reading import Blinding, Reading, parse_percent
-from napari_weakstil.study.study import STUDY_FILE
 from napari_weakstil.viewer.runs import Runs
 from napari_weakstil.viewer.state import Changes, Doorstep, Settings, State, View
 from napari_weakstil.viewer.store import Store, with_document
@@ -33,7 +33,7 @@ class Start:
     """Edits that the user asks for along with a slide. They are saved like any other."""
 
     outline: Path | None = None
-    classes: Sequence[str] = ()
+    classes: ClassChoice | None = None
     whole_tissue: bool = False
     mpp: float | None = None
 
@@ -62,12 +62,13 @@ class Controller(Store):
         if not self.may_leave():
             return
         path = what.path if isinstance(what, Slide) else what.absolute()
-        study = self.state.worklist and self.state.worklist.study
+        worklist = self.state.worklist
 
         def load(task: Task) -> None:
             slide = what if isinstance(what, Slide) else open_slide(path)
-            if study and study.holds(slide.path):
-                entry = entry_in(study, slide.path)
+            if worklist and worklist.study.holds(slide.path):
+                listed = [row.entry.path for row in worklist.rows]
+                entry = entry_in(worklist.study, slide.path, listed)
             elif (entry := slide_entry(slide.path)).study.is_shared:
                 doorstep = Doorstep(entry.study, first_slide=slide.path)
                 return task.deliver(lambda: self.close_slide(doorstep=doorstep))
@@ -192,23 +193,20 @@ class Controller(Store):
     def import_from(self, name: Path, read: Callable[[], Outline]) -> None:
         self._read(name, read, self.use_outline)
 
-    def use_outline(self, outline: Outline, classes: Sequence[str] = ()) -> None:
+    def use_outline(self, outline: Outline, classes: ClassChoice | None = None) -> None:
         """A choice of classes holds for the folder's other outlines too."""
         try:
-            bed = outline.to_bed(classes)
+            bed, used = outline.to_bed(classes)
         except ClassChoiceError:
             return self.update(undecided_outline=outline, opening=None)
-        except WeakstilError as error:
-            return self.fail_opening(str(error))
-        self._import(bed, outline, undecided_outline=None, opening=None)
+        self._import(bed, outline, used, undecided_outline=None, opening=None)
         if classes and (worklist := self.state.worklist) and worklist.index is not None:
-            choices = dict.fromkeys([*worklist.study.settings.classes, tuple(classes)])
-            self._change_study(classes=tuple(choices))
+            self._change_study(**worklist.study.settings.classes_after(classes))
         return None
 
     def accept_suggestion(self) -> None:
         if (document := self.state.document) and (regions := self.state.shown_suggestion):
-            self._import(TumorBed(regions, document.bed.exclusions), None, suggestion=())
+            self._import(TumorBed(regions, document.bed.exclusions), None, None, suggestion=())
 
     def _read(
         self, name: Path, read: Callable[[], Outline], then: Callable[[Outline], object]
@@ -216,12 +214,12 @@ class Controller(Store):
         self._files.submit(lambda task: task.deliver(partial(then, read())), self.fail_opening)
         self.update(opening=name)
 
-    def _start_from(self, outline: Outline, classes: Sequence[str]) -> None:
+    def _start_from(self, outline: Outline, classes: ClassChoice | None) -> None:
         """The outline that the present bed was made from does not undo its corrections."""
         if not (document := self.state.document):
             return None
         try:
-            bed = outline.to_bed(classes)
+            bed, _ = outline.to_bed(classes)
         except WeakstilError:
             return self.use_outline(outline, classes)
         is_origin = not classes and not outline.is_own and outline.origin == document.sources.origin
@@ -235,13 +233,19 @@ class Controller(Store):
             message_is_error=False,
         )
 
-    def _import(self, bed: TumorBed, outline: Outline | None, **changes: Unpack[Changes]) -> None:
+    def _import(
+        self,
+        bed: TumorBed,
+        outline: Outline | None,
+        used: ClassUse | None,
+        **changes: Unpack[Changes],
+    ) -> None:
         if not (document := self.state.document):
             return None
         if document.why_bed_is_locked:
             return self.fail_opening(document.why_bed_is_locked)
         try:
-            imported, copy = document.with_imported(bed, outline)
+            imported, copy = document.with_imported(bed, outline, used)
         except WeakstilError as error:
             return self.fail_opening(str(error))
         self._rescore(imported, **changes)

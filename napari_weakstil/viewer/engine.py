@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from napari_weakstil.bed.outline import ClassChoiceError
+from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import WeakstilError
 from napari_weakstil.model.catalog import model_path
 from napari_weakstil.slide.base import Slide
@@ -63,7 +64,7 @@ class Engine:
             return
         with suppress(WeakstilError), opened_case(entry) as case:
             if isinstance(problem := case.bed_problem, ClassChoiceError):
-                bed = problem.outline.to_bed(problem.outline.classes)
+                bed = TumorBed(tuple(shape.area for shape in problem.outline.shapes))
             else:
                 bed = case.required_bed
             encoder, chosen = self.model(model).encoder, choose_device(device)

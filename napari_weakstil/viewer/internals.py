@@ -1,7 +1,10 @@
 """All that uses napari's private names. Where one is gone, the window does without."""
 
 import logging
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import napari
 from qtpy.QtCore import Qt
@@ -43,4 +46,10 @@ def deliver_slices_safely(viewer: napari.Viewer) -> None:
     if not qt_viewer.findChild(Mailbox, options=Qt.FindChildOption.FindDirectChildrenOnly):
         mailbox = Mailbox(qt_viewer)
         ready.disconnect(show)
-        ready.connect(lambda event: mailbox.post(partial(show, event)))
+        ready.connect(lambda event: mailbox.post(partial(_show_slices, show, event)))
+
+
+def _show_slices(show: Callable[[Any], object], event: Any) -> None:
+    # A slice of vectors that have since been replaced by fewer. Their own is on its way.
+    with suppress(IndexError):
+        show(event)

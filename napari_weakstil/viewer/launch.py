@@ -14,11 +14,13 @@ from napari_weakstil.viewer.state import Settings, Stopped
 
 if TYPE_CHECKING:
     import napari
+    from qtpy.QtWidgets import QWidget
 
     from napari_weakstil.viewer.widgets.panel import Panel
 
 _WIDTH_PX, _HEIGHT_PX, _TITLE_BAR_PX = 1600, 1000, 32
 _SETTLED_POLLS = 8
+_COLLECT_EVERY_MS = 200
 
 
 def launch(start: Callable[["Panel"], object], settings: Settings, screenshot: Path | None) -> None:
@@ -49,6 +51,7 @@ def open_window() -> tuple["napari.Viewer", "Panel"]:
     panel = panel_of(viewer)
     panel.controller.runs.model_ready.connect(_freeze_libraries)
     window = panel.window()
+    _collect_garbage_on_the_thread_of(window)
     # The panel has all that a reader needs; napari's Window menu brings its own docks back.
     for other in window.findChildren(QDockWidget):
         other.setVisible(other is panel.parent())
@@ -56,6 +59,22 @@ def open_window() -> tuple["napari.Viewer", "Panel"]:
     room = window.screen().availableSize()
     window.resize(min(room.width(), _WIDTH_PX), min(room.height() - _TITLE_BAR_PX, _HEIGHT_PX))
     return viewer, panel
+
+
+def _collect_garbage_on_the_thread_of(window: "QWidget") -> None:
+    """A Qt object that another thread destroys can deadlock with the window's, over the GIL."""
+    from qtpy.QtCore import QTimer
+
+    def collect() -> None:
+        gc.disable()
+        is_due = [n > most for n, most in zip(gc.get_count(), gc.get_threshold(), strict=True)]
+        if is_due[0]:
+            gc.collect(2 if is_due[2] else int(is_due[1]))
+
+    timer = QTimer(window, interval=_COLLECT_EVERY_MS)
+    timer.timeout.connect(collect)
+    timer.start()
+    window.destroyed.connect(lambda *_: gc.enable())
 
 
 @cache

@@ -72,7 +72,10 @@ def _finished(score: SlideScore, state: State) -> ScoreWords:
     details = f"{where} {score.bed_area_mm2:.2f} mm² · {score.tiles:,} tiles"
     if score.stroma_percent is not None:
         details += f" · stroma {score.stroma_percent:.0f}%"
-    model, notes = f"model {score.model.card.name}", "\n".join(score.notes(cutoff))
+    model, notes = (
+        f"model {score.model.card.name}, on {score.device_name}",
+        "\n".join(score.notes(cutoff)),
+    )
     verdict = score.verdict(cutoff).words + ", corrected" * bool(score.uncorrected)
     if score.tile_mean_percent is None:
         return ScoreWords("No score", verdict, f"{details}\n{model}", notes)

@@ -11,7 +11,7 @@ from PIL import Image
 from napari_weakstil import Exclusion, TumorBed, read_bed, write_bed
 from napari_weakstil.bed import files
 from napari_weakstil.bed.files import read_outline
-from napari_weakstil.bed.outline import ClassChoiceError
+from napari_weakstil.bed.outline import ClassChoice, ClassChoiceError
 from napari_weakstil.bed.tumor_bed import EXCLUSION_NAMES
 from napari_weakstil.errors import BedError
 from tests.bed.strategies import areas
@@ -65,13 +65,13 @@ def test_real_files_match_the_expected_areas(data, name):
     expected = json.loads((data / "outlines/expected.json").read_text())["files"][name]
     merged = expected.get("merged") or expected["in_mask_pixels"]
     outline = read_outline(data / "outlines" / name)
-    area = outline.to_bed(outline.classes).area
+    area = outline.to_bed(ClassChoice(tuple(outline.classes)))[0].area
     assert area.area == pytest.approx(merged["area"], rel=0.005)
     assert area.bounds == pytest.approx(merged["bounds"], abs=0.001 * np.ptp(merged["bounds"]))
     if len(outline.classes) > 1:
         assert set(outline.classes) == set(expected["by_label"])
         for label, figures in expected["by_label"].items():
-            assert outline.to_bed([label.upper()]).area.area == pytest.approx(
+            assert outline.to_bed(ClassChoice((label.upper(),)))[0].area.area == pytest.approx(
                 figures["area"], rel=0.005
             )
 

@@ -17,7 +17,7 @@ from tests.cli.running import WEAKSTIL
 IN_FLOAT32 = [
     sys.executable,
     "-c",
-    "import torch, napari_weakstil.model.devices as d; d.fast_dtype = lambda _: torch.float32;"
+    "import napari_weakstil.model.devices as d; d.reduced_dtype = lambda _: None;"
     "from napari_weakstil.cli.app import app; app()",
 ]
 

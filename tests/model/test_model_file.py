@@ -83,8 +83,8 @@ def test_the_fused_network_gives_the_plain_features(painted_picture, name, devic
     encoder, tiles = load_encoder(name), tiles_of(painted_picture)
     # A nucleus at the threshold is marked or not, which is a leap in its square's features.
     encoder = pooled_trunk(encoder) if name == DEFAULT_MODEL else encoder
-    plain = encoder.build_embedder(torch.device("cpu"), exact=True)(tiles).features
-    fast = encoder.build_embedder(torch.device(device))(tiles).features
+    plain = encoder.build_embedder()(tiles).features
+    fast = encoder.embedder(torch.device(device))(tiles).features
     assert np.linalg.norm(fast - plain) < 0.04 * np.linalg.norm(plain)
 
 

@@ -15,8 +15,10 @@ from scipy.special import expit, softmax
 
 from napari_weakstil import WHOLE_TISSUE, load_model, open_slide, score_slide
 from napari_weakstil.errors import ModelError
+from napari_weakstil.model import checkpoints
 from napari_weakstil.model.file import Model, save_model
 from napari_weakstil.model.heads import Tilmil
+from napari_weakstil.model.networks import build_network
 from napari_weakstil.model.presets import PRESETS
 from napari_weakstil.model.published import load_encoder
 from napari_weakstil.model.spec import IMAGENET_MEAN, IMAGENET_STD, ModelCard, Tiling
@@ -34,7 +36,7 @@ def tile(painted_picture):
 
 
 def exact_features(encoder, tiles):
-    return torch.from_numpy(encoder.build_embedder(CPU, exact=True)(tiles).features)
+    return torch.from_numpy(encoder.build_embedder()(tiles).features)
 
 
 def normalized(tiles, side_px, mean=IMAGENET_MEAN, std=IMAGENET_STD):
@@ -213,3 +215,64 @@ def test_the_h_optimus_preset_builds_a_timm_transformer_with_registers(tile, tmp
     encoder = load_encoder("h-optimus-0", tmp_path, Tiling.SHRINK)
     expected = network(normalized(tile, 224, **PRESETS["h-optimus-0"].spec_changes))
     torch.testing.assert_close(exact_features(encoder, tile)[:, 0, 0], expected, atol=1e-4, rtol=0)
+
+
+# Each publisher's config.json, and what its card adds, with millions of parameters.
+_VIRCHOW = {"img_size": 224, "init_values": 1e-5, "mlp_ratio": 5.3375, "global_pool": ""}
+PUBLISHED = {
+    "uni": ("vit_large_patch16_224", {}, 303),
+    "uni2-h": ("vit_giant_patch14_224", {}, 681),
+    "virchow": ("vit_huge_patch14_224", _VIRCHOW, 631),
+    "virchow2": ("vit_huge_patch14_224", _VIRCHOW | {"reg_tokens": 4}, 631),
+}
+
+
+def describe(folder, architecture, arguments):
+    published = {"input_size": [3, 224, 224], "mean": IMAGENET_MEAN, "std": IMAGENET_STD}
+    config = {"architecture": architecture, "model_args": arguments, "pretrained_cfg": published}
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_presets_have_their_publishers_size_and_pooling(name, tile, tmp_path, monkeypatch):
+    import timm
+
+    architecture, arguments, millions = PUBLISHED[name]
+    describe(tmp_path, architecture, arguments)
+    torch.save({}, tmp_path / "pytorch_model.bin")
+    with torch.device("meta"):
+        whole = build_network(load_encoder(name, tmp_path).spec)
+    assert round(sum(each.numel() for each in whole.parameters()) / 1e6) == millions
+
+    small = {"embed_dim": 48, "depth": 1, "num_heads": 2} | ({"mlp_ratio": 2} if arguments else {})
+    preset = replace(PRESETS[name], timm_arguments=PRESETS[name].timm_arguments | small)
+    monkeypatch.setitem(PRESETS, name, preset)
+    layers = {"mlp_layer": timm.layers.SwiGLUPacked, "act_layer": torch.nn.SiLU}
+    own = arguments | preset.timm_arguments | ({} if name == "uni" else layers)
+    network = timm.create_model(architecture, num_classes=0, **own).eval()
+    torch.save(network.state_dict(), tmp_path / "pytorch_model.bin")
+    expected = network(normalized(tile, 224))
+    if arguments:
+        first_patch = 5 if name == "virchow2" else 1
+        expected = torch.cat([expected[:, 0], expected[:, first_patch:].mean(1)], -1)
+    encoder = load_encoder(f"hf-hub:{preset.repository}", tmp_path, Tiling.SHRINK)
+    torch.testing.assert_close(exact_features(encoder, tile)[:, 0, 0], expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "arguments", "shapes"),
+    [
+        ("no_such_network", {}, {}),
+        ("vit_tiny_patch16_224", {"global_pool": ""}, {}),
+        ("vit_tiny_patch16_224", {}, {"blocks.0.ls1.gamma": [192]}),
+    ],
+)
+def test_what_cannot_be_built_is_refused_before_its_weights_are_fetched(
+    architecture, arguments, shapes, tmp_path, monkeypatch
+):
+    describe(tmp_path, architecture, arguments)
+    monkeypatch.setattr(checkpoints, "fetch_description", lambda _: tmp_path)
+    monkeypatch.setattr(checkpoints, "fetch_shapes", lambda _: shapes)
+    monkeypatch.setattr(checkpoints, "fetch_repository", lambda _: pytest.fail("fetched"))
+    with pytest.raises(ModelError, match=r"config\.json describes"):
+        load_encoder("lab/model")

@@ -45,7 +45,7 @@ def test_the_low_pass_keeps_gray_detail_and_flat_color_and_drops_color_detail(ru
 
 @pytest.mark.parametrize("glass_columns", [1, 4, 7])
 def test_glass_does_not_change_the_gates_on_tissue(model, rule, glass_columns):
-    network = model.encoder.build_embedder(torch.device("cpu"), exact=True)._network
+    network = model.encoder.build_embedder()._network
     excitation = next(each for each in network.modules() if isinstance(each, TissueExcitation))
     features = noise(0, 1, excitation.gates[0].in_channels, 8, 1).repeat(1, 1, 1, 8)
     pixels = torch.zeros(1, 3, 128, 128)
@@ -58,7 +58,7 @@ def test_glass_does_not_change_the_gates_on_tissue(model, rule, glass_columns):
 
 
 def test_threads_that_share_a_network_keep_their_own_glass(model, painted_picture):
-    embedder = model.encoder.build_embedder(torch.device("cpu"), exact=True)
+    embedder = model.encoder.build_embedder()
     tiles = torch.tensor(painted_picture[-512:, :512]).permute(2, 0, 1).repeat(12, 1, 1, 1, 1)
     for index, tile in enumerate(tiles):
         tile[..., : 36 * index] = 240

@@ -17,8 +17,8 @@ from napari_weakstil.model.heads import Tilmil
 from napari_weakstil.model.spec import EncoderSpec, ModelCard
 from napari_weakstil.scoring.heatmap import LITTLE_STROMA, HeatmapKind, heatmap
 from napari_weakstil.scoring.progress import estimate_score
-from napari_weakstil.scoring.scorer import apply_head, tile_map_of
-from napari_weakstil.scoring.square_table import SquareTable
+from napari_weakstil.scoring.scorer import apply_head
+from napari_weakstil.scoring.square_table import SquareTable, tile_map_of
 from napari_weakstil.scoring.tile_map import TileMap
 from tests.scoring.embeddings import clean_embedding
 
@@ -43,10 +43,14 @@ def test_equation_2_of_the_paper_by_hand():
     table = SquareTable(model.encoder.spec, GRID, partial(apply_head, model))
     table.add(np.arange(3), clean_embedding(features[:, None, None]))
 
-    whole = tile_map_of(table.in_bed(touched_tiles(shapely.box(0, 0, 1536, 512), GRID)), model)
+    whole = tile_map_of(
+        table.in_bed(touched_tiles(shapely.box(0, 0, 1536, 512), GRID)), model.weighs_by_stroma
+    )
     assert whole.tile_percent == pytest.approx([50, 75, 10])
     assert whole.stil_percent() == pytest.approx(45)
-    halved = tile_map_of(table.in_bed(touched_tiles(shapely.box(0, 0, 1280, 512), GRID)), model)
+    halved = tile_map_of(
+        table.in_bed(touched_tiles(shapely.box(0, 0, 1280, 512), GRID)), model.weighs_by_stroma
+    )
     assert halved.stil_percent() == pytest.approx((50 + 75 + 10 / 2) / 2.5)
     assert halved.tile_percent.mean() == pytest.approx(45)
 

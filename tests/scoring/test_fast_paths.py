@@ -4,14 +4,13 @@ from functools import partial
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 from napari_weakstil import WHOLE_TISSUE, open_slide, score_slide
 from napari_weakstil.features.grid import TileGrid
 from napari_weakstil.features.selection import TileSelector
-from napari_weakstil.scoring.scorer import apply_head, tile_map_of
-from napari_weakstil.scoring.square_table import SquareTable
+from napari_weakstil.scoring.scorer import apply_head
+from napari_weakstil.scoring.square_table import SquareTable, tile_map_of
 from napari_weakstil.slide.tiles import TileReader
 from tests.slide.test_tiles import DEVICES
 from tests.slides import write_aperio
@@ -24,19 +23,13 @@ def plain_tile_map(slide, model):
     reader = TileReader(slide, grid.tile_px, spec.input_px, exact=True)
     pixels, _ = reader.read(grid.corners_px(selection.tiles))
     table = SquareTable(spec, grid, partial(apply_head, model))
-    table.add(
-        selection.tiles, model.encoder.build_embedder(torch.device("cpu"), exact=True)(pixels)
-    )
-    return tile_map_of(table.in_bed(selection), model)
+    table.add(selection.tiles, model.encoder.build_embedder()(pixels))
+    return tile_map_of(table.in_bed(selection), model.weighs_by_stroma)
 
 
-@pytest.fixture(
-    params=[("cpu", "0"), *(pytest.param(("cuda", on), marks=DEVICES[1].marks) for on in "01")]
-)
-def device(request, monkeypatch):
-    name, decodes_on_gpu = request.param
-    monkeypatch.setenv("WEAKSTIL_GPU_DECODE", decodes_on_gpu)
-    return name
+@pytest.fixture(params=DEVICES)
+def device(request):
+    return request.param
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import shapely
 import torch
 from PIL import Image
 
-from napari_weakstil import WHOLE_TISSUE, Exclusion, TumorBed, open_slide, score_slide
-from napari_weakstil.errors import BedError, ModelError, PixelSizeError, SlideError, StorageError
+from napari_weakstil import WHOLE_TISSUE, Exclusion, TumorBed, advice, open_slide, score_slide
+from napari_weakstil.bed.editing import without_exclusion
+from napari_weakstil.errors import BedError, ModelError, PixelSizeError, SlideError
 from napari_weakstil.features import cache
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.scoring import scorer
@@ -85,8 +86,8 @@ def test_many_edits_are_merged_into_one_segment(painted_slide, model, monkeypatc
 
 def test_an_unwritable_cache_names_the_remedy(painted_slide, model, monkeypatch):
     monkeypatch.setenv("WEAKSTIL_CACHE", str(painted_slide))
-    with pytest.raises(StorageError, match="WEAKSTIL_CACHE"):
-        score_slide(painted_slide, WHOLE_TISSUE, model=model)
+    assert score_slide(painted_slide, WHOLE_TISSUE, model=model).tiles == 6
+    assert "WEAKSTIL_CACHE" in advice.given[-1]
 
 
 def test_a_slide_replaced_during_a_run_gives_no_score_and_no_cache(painted_slide, model):
@@ -168,3 +169,19 @@ def test_a_head_that_gives_nan_gives_no_score(painted_slide, model):
     torch.nn.init.constant_(broken.head.score.bias, float("nan"))
     with pytest.raises(ModelError, match="not numbers"):
         score_slide(painted_slide, WHOLE_TISSUE, model=broken)
+
+
+@pytest.mark.parametrize("regions", [(), (shapely.Point(800, 500).buffer(620),)])
+def test_an_exclusions_effect_is_that_of_scoring_without_it(painted_slide, model, regions):
+    areas = [
+        shapely.Point(x, y).buffer(r)
+        for x, y, r in ((500, 500, 200), (700, 600, 150), (1200, 200, 90))
+    ]
+    areas += [shapely.box(512, 0, 1024, 512), shapely.box(5000, 0, 6000, 9)]
+    bed = TumorBed(regions, tuple(map(Exclusion, areas)), whole_tissue=not regions)
+    scorer = Scorer(open_slide(painted_slide), model)
+    score = scorer.score(bed)
+    for index, effect in enumerate(scorer.exclusion_effects(score)):
+        without = scorer.score(without_exclusion(bed, index))
+        assert effect.points == pytest.approx(score.stil_percent - without.stil_percent, abs=1e-3)
+        assert effect.area_mm2 == pytest.approx(without.bed_area_mm2 - score.bed_area_mm2, abs=1e-6)

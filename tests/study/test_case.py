@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from napari_weakstil import TumorBed, find_case, open_slide, score_slide, write_bed
+from napari_weakstil.bed.outline import ClassChoice
 from napari_weakstil.errors import BedError
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.study.entries import find_entries
@@ -176,8 +177,8 @@ def test_a_choice_of_classes_holds_for_commands_and_a_later_one_does_not_undo_it
         ]
         (slides / f"{name}.json").write_text(json.dumps(features))
     with Headless() as window:
-        window.use_outline(window.enter(slides).undecided_outline, ["x"])
-        window.use_outline(window.go_to(1).undecided_outline, ["y"])
+        window.use_outline(window.enter(slides).undecided_outline, ClassChoice(("x",)))
+        window.use_outline(window.go_to(1).undecided_outline, ClassChoice(("y",)))
         assert window.go_to(2).document.bed == QUIET
     assert [find_case(path).bed for path in slides.glob("*.tiff")] == [QUIET] * 3
 

@@ -23,7 +23,7 @@ if __name__ == "__main__":
     window.key(Qt.Key.Key_Return, CONTROL)
 
     window.settle()
-    panel.notices.class_question.classes.item(1).setCheckState(Qt.CheckState.Checked)
+    list(panel.notices.class_question.roles.values())[1].setCurrentText("bed")
     window.press(panel.notices.class_question.confirm)
     window.settle()
     window.press(panel.bed.roles[Role.CUT])

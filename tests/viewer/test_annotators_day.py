@@ -33,7 +33,7 @@ def study(tissue_picture, tmp_path):
         f'<Annotation Name="{name}"><Region Type="0">'
         + "".join(f'<Vertex X="{x + shift}" Y="{y}"/>' for x, y in CORNERS)
         + "</Region></Annotation>"
-        for name, shift in (("normal", 1000), ("tumor", 0))
+        for name, shift in (("lymph node", 1000), ("tumor", 0))
     )
     (folder / "case 2.xml").write_text(f"<Annotations>{layers}</Annotations>")
     return folder

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from shapely.affinity import rotate
 
+from napari_weakstil.bed.class_names import class_of
 from napari_weakstil.bed.geometry import (
     Area,
     area_with_holes,
@@ -13,7 +14,7 @@ from napari_weakstil.bed.geometry import (
     rectangle_corners,
     ring_area,
 )
-from napari_weakstil.bed.outline import Shape, class_of
+from napari_weakstil.bed.outline import Shape
 
 
 def is_histomics(document: Any) -> bool:

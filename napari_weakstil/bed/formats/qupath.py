@@ -10,15 +10,9 @@ from typing import Any
 import shapely
 from shapely.affinity import translate
 
+from napari_weakstil.bed.class_names import EXCLUSION_CLASS, class_of
 from napari_weakstil.bed.geometry import Area, area_with_holes, repaired
-from napari_weakstil.bed.outline import (
-    BED_CLASS,
-    EXCLUSION_CLASS,
-    WHOLE_TISSUE_CLASS,
-    Origin,
-    Shape,
-    class_of,
-)
+from napari_weakstil.bed.outline import BED_CLASS, WHOLE_TISSUE_CLASS, Origin, Shape
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import BedError
 from napari_weakstil.slide.base import Slide
@@ -31,18 +25,24 @@ EXCLUSION_RGB = (255, 110, 0)
 CORRECTION_RGB = (20, 20, 20)
 
 _WITHOUT_AREA = ("Point", "MultiPoint", "LineString", "MultiLineString")
-_DETECTIONS = ("detection", "cell", "tile", "PathDetectionObject", "PathCellObject")
+# As QuPath has named them in any release, without "Path", "Object" and letter case.
+_NOT_ANNOTATIONS = ("detection", "cell", "tile", "tmacore", "root")
+# Where tools put a shape's class, the most telling first.
+_CLASS_KEYS = (
+    "classification", "pathclass", "class", "classname", "group", "groupname", "label", "category",
+)  # fmt: skip
 
 
 def read_geojson(document: Any, slide: Slide | None) -> Iterator[Shape]:
     origin, is_own = slide.scan_origin_px if slide else (0, 0), is_own_export(document)
     for feature in _features(document):
-        properties = feature.get("properties") or {}
-        kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
-        if kind not in _DETECTIONS:
+        properties = _properties(feature)
+        kind = str(properties.get("objecttype") or feature.get("id")).lower().replace("_", "")
+        if kind.removeprefix("path").removesuffix("object") not in _NOT_ANNOTATIONS:
             parts = list(_areas(feature["geometry"]))
             area = parts[0] if len(parts) == 1 else repaired(shapely.union_all(parts))
-            label = class_of(_classification(properties), properties.get("name"))
+            name = _words(properties.get("name")) or _words(properties.get("label"))
+            label = class_of(_classification(properties), name)
             is_exclusion = is_own and _color(properties) == EXCLUSION_RGB
             name = "other" if label == EXCLUSION_CLASS else label
             yield Shape(translate(area, *origin), label, name if is_exclusion else None)
@@ -50,7 +50,7 @@ def read_geojson(document: Any, slide: Slide | None) -> Iterator[Shape]:
 
 def is_own_export(document: Any) -> bool:
     """By its bed's class and color, which 0.1.0 wrote too and which survive a trip to QuPath."""
-    described = (feature.get("properties") or {} for feature in _features(document))
+    described = map(_properties, _features(document))
     return any(
         _color(each) == BED_RGB and _classification(each) in (BED_CLASS, WHOLE_TISSUE_CLASS)
         for each in described
@@ -123,8 +123,17 @@ def _features(document: Any) -> Iterator[dict[str, Any]]:
             yield from _features(item)
     elif document["type"] == "FeatureCollection":
         yield from _features(document["features"])
+    elif document["type"] == "Feature":
+        yield document
+        for holder in (document, document.get("properties") or {}):
+            yield from _features(holder.get("childObjects") or holder.get("children") or [])
     else:
-        yield document if document["type"] == "Feature" else {"geometry": document}
+        yield {"geometry": document}
+
+
+def _properties(feature: dict[str, Any]) -> dict[str, Any]:
+    stored = feature.get("properties") or {}
+    return {key.lower().replace("_", ""): value for key, value in stored.items()}
 
 
 def _areas(geometry: dict[str, Any] | None) -> Iterator[Area]:
@@ -148,9 +157,15 @@ def _color(properties: dict[str, Any]) -> tuple[int, ...] | None:
 
 
 def _classification(properties: dict[str, Any]) -> str | None:
-    match properties:
-        case {"classification": str(name) | {"name": str(name)}}:
-            return name
-        case {"classification": {"names": list(names)}}:
-            return ": ".join(names)
+    return next(filter(None, (_words(properties.get(key)) for key in _CLASS_KEYS)), None)
+
+
+def _words(value: Any) -> str | None:
+    match value:
+        case str() | int():
+            return str(value)
+        case {"names": list(names)} | list(names):
+            return ": ".join(map(str, names))
+        case {"name": inner} | {"value": inner}:
+            return _words(inner)
     return None

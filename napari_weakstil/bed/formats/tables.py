@@ -7,8 +7,9 @@ from itertools import groupby
 
 from shapely.affinity import translate
 
+from napari_weakstil.bed.class_names import UNCLASSIFIED, class_key, class_of
 from napari_weakstil.bed.geometry import ellipse_in, ring_area
-from napari_weakstil.bed.outline import UNCLASSIFIED, Shape, class_of
+from napari_weakstil.bed.outline import Shape
 from napari_weakstil.slide.base import Slide
 
 _HEADER = re.compile(r"\b(x_base|y_base|axis-0|axis-1)[\"' ]*([,;\t|])", re.IGNORECASE)
@@ -20,13 +21,17 @@ def read_table(text: str, slide: Slide | None) -> Iterator[Shape]:
     origin = slide.scan_origin_px if slide else (0, 0)
     for section in _sections(text):
         if "x_base" in section[0]:
-            for (name, label), rows in groupby(
-                section, lambda r: (r.get("roi_name"), r.get("label"))
-            ):
+            for _, alike in groupby(section, _polygon_key):
+                rows = list(alike)
                 area = ring_area([_numbers(row, "x_base", "y_base") for row in rows])
-                yield Shape(translate(area, *origin), class_of(label, name))
+                label = class_of(rows[0].get("label"), rows[0].get("roi_name"))
+                yield Shape(translate(area, *origin), label)
         else:
             yield from _napari_shapes(section)
+
+
+def _polygon_key(row: _Row) -> list[str]:
+    return [class_key(row.get(name, "")) for name in ("roi_name", "label")]
 
 
 def _napari_shapes(section: list[_Row]) -> Iterator[Shape]:

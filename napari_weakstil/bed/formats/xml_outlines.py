@@ -8,8 +8,9 @@ import shapely
 from numpy.typing import NDArray
 from shapely.affinity import affine_transform
 
+from napari_weakstil.bed.class_names import EXCLUSION_CLASS, UNCLASSIFIED, class_of, exclusion_name
 from napari_weakstil.bed.geometry import Area, ellipse_in, rectangle_corners, repaired, ring_area
-from napari_weakstil.bed.outline import EXCLUSION_CLASS, UNCLASSIFIED, Shape, class_of
+from napari_weakstil.bed.outline import Shape
 from napari_weakstil.errors import BedError
 from napari_weakstil.slide.base import Slide
 
@@ -21,26 +22,45 @@ _POLYGONS, _RECTANGLES, _ELLIPSES = ("0", "polygon"), ("1", "rectangle"), ("2", 
 
 
 def read_asap(root: Element) -> Iterator[Shape]:
+    parents = {group.get("Name"): group.get("PartOfGroup", "") for group in root.iter("Group")}
     for annotation in root.iter("Annotation"):
         if annotation.get("Type", "polygon").lower() in _ASAP_WITH_AREA:
             points = sorted(annotation.iter("Coordinate"), key=lambda p: int(p.get("Order", 0)))
             group = annotation.get("PartOfGroup", "None")
-            label = EXCLUSION_CLASS if group.lower() in _ASAP_NEGATIVE_GROUPS else group
-            yield Shape(
-                ring_area(_vertices(points)),
-                class_of("" if label == "None" else label, annotation.get("Name")),
-            )
+            if group.lower() in _ASAP_NEGATIVE_GROUPS:
+                group = EXCLUSION_CLASS
+            elif exclusion_name(parents.get(group, "")):
+                group = f"{parents[group]}: {group}"
+            label = class_of("" if group == "None" else group, annotation.get("Name"))
+            yield Shape(ring_area(_vertices(points)), label)
 
 
 def read_aperio_layers(root: Element) -> Iterator[Shape]:
-    """ImageScope and HALO. A negative region is a hole in its own layer only."""
+    """ImageScope and HALO. A negative region is a hole in its own layer, or else in the bed."""
     for number, layer in enumerate(root.iter("Annotation"), 1):
         regions = [(region, _region_area(region)) for region in layer.iter("Region")]
-        holes = shapely.union_all([area for region, area in regions if _is_negative(region)])
-        for region, area in regions:
-            if not _is_negative(region):
-                label = layer.get("Name") or region.get("Text") or f"Layer {number}"
-                yield Shape(repaired(area.difference(holes)), class_of(label, region.get("Text")))
+        drawn = [(region, area) for region, area in regions if not _is_negative(region)]
+        negatives = [area for region, area in regions if _is_negative(region)]
+        holes, cut = shapely.union_all(negatives), shapely.STRtree([area for _, area in drawn])
+        name = (layer.get("Name") or "").strip() or _attribute(layer)
+        is_mixed = len({_attribute(region).casefold() for region, _ in drawn}) > 1
+        for region, area in drawn:
+            own, text = _attribute(region), region.get("Text")
+            label = f"{name}: {own}" if name and own and is_mixed else name or own
+            label = class_of(class_of(label or text or f"Layer {number}", own), text)
+            yield Shape(repaired(area.difference(holes)), label)
+        for area in negatives:
+            if not any(area.intersection(each).area for each in cut.geometries[cut.query(area)]):
+                yield Shape(area, name if exclusion_name(name) else EXCLUSION_CLASS)
+
+
+def _attribute(element: Element) -> str:
+    """ImageScope's users type a class as an attribute's value or name. Analyses leave numbers."""
+    for attribute in element.findall("Attributes/Attribute"):
+        words = (attribute.get("Value") or attribute.get("Name") or "").strip()
+        if any(map(str.isalpha, words)) and words.lower() != "description":
+            return words
+    return ""
 
 
 def read_ndpa(root: Element, slide: Slide | None) -> Iterator[Shape]:

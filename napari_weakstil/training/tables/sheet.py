@@ -79,6 +79,11 @@ def read_sheet(path: Path, is_header: Callable[[set[str]], object], wanted: str)
                     break
     except OSError as error:
         raise TableError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise TableError(
+            f"{path.name} is not in UTF-8, so names with accents could be mixed up. Save it as "
+            "'CSV UTF-8' or as xlsx."
+        ) from error
     except TableError:
         raise
     # A damaged workbook fails in any of zlib, the XML parser and openpyxl.
@@ -122,7 +127,7 @@ def _readings(path: Path) -> Iterator[Iterable[list[str]]]:
         raise _too_large(path)
     data = path.read_bytes()
     if path.suffix.lower() != ".xlsx":
-        text = data.decode("utf-8-sig", "replace")
+        text = data.decode("utf-8-sig")
         if "\0" in text:
             raise ValueError("not UTF-8 text")
         for separator in _SEPARATORS:

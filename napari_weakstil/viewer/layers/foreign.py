@@ -9,9 +9,10 @@ import numpy as np
 import shapely
 from napari.layers import Labels, Layer, Shapes
 
+from napari_weakstil.bed.class_names import UNCLASSIFIED
 from napari_weakstil.bed.formats.masks import MAX_TRACED_PIXELS, traced
 from napari_weakstil.bed.geometry import Area, ellipse_in, repaired, ring_area
-from napari_weakstil.bed.outline import UNCLASSIFIED, Outline, Shape
+from napari_weakstil.bed.outline import Outline, Shape
 from napari_weakstil.errors import BedError
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.viewer.layers.placement import CANVAS_KEY, world_per_px

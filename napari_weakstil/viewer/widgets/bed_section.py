@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QMenu, QSpinBox, QWidget
 
 from napari_weakstil.bed.correction import Claim
 from napari_weakstil.bed.files import MASK_SUFFIXES, VECTOR_SUFFIXES
+from napari_weakstil.bed.formats.packed import PACKED_SUFFIXES
 from napari_weakstil.bed.tumor_bed import EXCLUSION_NAMES
 from napari_weakstil.errors import WeakstilError
 from napari_weakstil.viewer import parts
@@ -167,7 +168,10 @@ class BedSection(QWidget):
 
     def _import_file(self) -> None:
         if document := self._controller.state.document:
-            start, suffixes = document.slide.path.parent, VECTOR_SUFFIXES + MASK_SUFFIXES
+            start, suffixes = (
+                document.slide.path.parent,
+                VECTOR_SUFFIXES + PACKED_SUFFIXES + MASK_SUFFIXES,
+            )
             if path := parts.ask_file(self, "Import a tumor bed", start, suffixes):
                 self._controller.import_bed(path)
 

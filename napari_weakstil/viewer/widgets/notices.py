@@ -4,16 +4,17 @@ from functools import partial
 
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import (
+    QComboBox,
+    QFormLayout,
     QFrame,
     QLabel,
-    QListWidget,
-    QListWidgetItem,
     QScrollArea,
     QSlider,
     QWidget,
 )
 
-from napari_weakstil.bed.outline import Outline
+from napari_weakstil import advice
+from napari_weakstil.bed.outline import ClassChoice, ClassRole, Outline
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.viewer import parts
 from napari_weakstil.viewer.browsing import Browsing
@@ -35,26 +36,47 @@ class ClassQuestion(QWidget):
         self._controller = controller
         self._asked_about: Outline | None = None
         self.question = parts.Text(style=parts.WARNING_STYLE)
-        self.classes = QListWidget(maximumHeight=70)
-        self.confirm = parts.button("Use ticked classes", self._use_classes)
+        self.roles: dict[str, QComboBox] = {}
+        self._form = QFormLayout()
+        self.confirm = parts.button("Use these", self._use_classes)
         dismiss = parts.button("Cancel", partial(controller.update, undecided_outline=None))
-        parts.fill(self, self.question, self.classes, parts.row(self.confirm, dismiss))
+        rows = QWidget()
+        rows.setLayout(self._form)
+        self._form.setContentsMargins(0, 0, 0, 0)
+        parts.fill(self, self.question, parts.row(self.confirm, dismiss), rows)
 
     def show_state(self, state: State) -> None:
         outline = state.undecided_outline
         self.setVisible(outline is not None)
         if outline and outline is not self._asked_about:
-            self.question.say(f"Which classes of {outline.path.name} are the tumor bed?")
-            self.classes.clear()
-            for name in outline.region_classes:
-                QListWidgetItem(name, self.classes).setCheckState(Qt.CheckState.Unchecked)
+            self.question.say(f"What is each class of {outline.path.name}?")
+            choice = ClassChoice()
+            if state.worklist:
+                choice = state.worklist.study.settings.choice(outline, choice)
+            self._list(outline.proposed_roles(choice))
         self._asked_about = outline
 
+    def _list(self, roles: dict[str, ClassRole | None]) -> None:
+        while self._form.rowCount():
+            self._form.removeRow(0)
+        self.roles = {name: QComboBox() for name in roles}
+        for name, menu in self.roles.items():
+            menu.addItems(list(ClassRole))
+            menu.setCurrentText(roles[name] or ClassRole.IGNORED)
+            menu.currentTextChanged.connect(self._enable)
+            self._form.addRow(menu, parts.Text(name))
+        self._enable()
+
+    def _enable(self) -> None:
+        self.confirm.setEnabled(bool(self._choice().bed))
+
+    def _choice(self) -> ClassChoice:
+        said = {name: menu.currentText() for name, menu in self.roles.items()}
+        return ClassChoice(*(tuple(n for n in said if said[n] == role) for role in ClassRole))
+
     def _use_classes(self) -> None:
-        items = (self.classes.item(index) for index in range(self.classes.count()))
-        ticked = [item.text() for item in items if item.checkState() == Qt.CheckState.Checked]
-        if ticked and self._asked_about:
-            self._controller.use_outline(self._asked_about, ticked)
+        if self._asked_about:
+            self._controller.use_outline(self._asked_about, self._choice())
 
 
 class SimilarQuestion(QWidget):
@@ -150,4 +172,6 @@ class Notices(QScrollArea):
         self.explanation.say(
             f"Known answer: {lesson.answer_percent:.0f}%. {lesson.explanation}" if lesson else ""
         )
-        self.caption.say(state.sample.caption if state.sample else "")
+        self.caption.say(
+            "\n".join([*advice.given, *([state.sample.caption] if state.sample else [])])
+        )

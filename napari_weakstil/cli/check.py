@@ -1,0 +1,66 @@
+"""weakstil check"""
+
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from napari_weakstil.cli import options
+from napari_weakstil.cli.output import failing_with_a_sentence, print_result, warn
+from napari_weakstil.model.spec import DEFAULT_MODEL, Tiling
+
+if TYPE_CHECKING:
+    import torch
+
+    from napari_weakstil.model.encoders import Encoder
+
+
+def check(
+    encoder: options.EncoderName = None,
+    weights: options.Weights = None,
+    tiling: options.TilingChoice = Tiling.SPLIT,
+    as_json: options.Json = False,
+) -> None:
+    """Test each device against the CPU, and print its verdict and speed."""
+    from napari_weakstil.model.devices import listed_devices, why_gpu_is_unseen
+    from napari_weakstil.model.published import load_encoder
+
+    unseen = why_gpu_is_unseen()
+    warn("Note", filter(None, [unseen]))
+    with failing_with_a_sentence():
+        loaded = load_encoder(encoder or DEFAULT_MODEL, weights, tiling)
+        verdicts = [_verdict(loaded, device) for device in listed_devices()]
+    for fields in verdicts:
+        print_result(fields, _summary(fields), as_json)
+    if unseen or not all(each["works"] for each in verdicts):
+        raise typer.Exit(1)
+
+
+def _verdict(encoder: "Encoder", device: "torch.device") -> dict[str, Any]:
+    from napari_weakstil.model.devices import device_name, why_unusable
+    from napari_weakstil.model.runner import Runner
+
+    fields: dict[str, Any] = {"device": str(device), "name": device_name(device)}
+    if why := why_unusable(device):
+        return fields | {"works": False, "verdict": why, "trials": []}
+    runner = Runner(encoder.build_embedder, device, encoder.sha256, is_thorough=True)
+    works = runner.embedder.device == device
+    verdict = f"works, in {runner.embedder.plan.words}" if works else "fails, so the CPU is used"
+    if works and device.type == "cuda":
+        from napari_weakstil.slide.cuda_tiles import why_not_decoding
+
+        why = why_not_decoding(device)
+        verdict += f"; the CPU decodes JPEG, since {why}" if why else "; it decodes JPEG too"
+    trials = [
+        {"plan": each.plan.words, "fault": each.fault, "tiles_per_s": each.tiles_per_s}
+        for each in runner.trials
+        if each.plan.device == device
+    ]
+    return fields | {"works": works, "verdict": verdict, "trials": trials}
+
+
+def _summary(fields: dict[str, Any]) -> str:
+    lines = [
+        f"{each['plan']}: {each['fault'] or format(each['tiles_per_s'], ',.1f') + ' tiles/s'}"
+        for each in fields["trials"]
+    ]
+    return "\n  ".join([f"{fields['name']}: {fields['verdict']}", *lines])

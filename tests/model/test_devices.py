@@ -1,0 +1,194 @@
+"""Each fallback, by injecting its fault. A GPU is stood in for by the CPU under another name."""
+
+import threading
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from napari_weakstil import advice
+from napari_weakstil.errors import ModelError
+from napari_weakstil.model import devices, trials
+from napari_weakstil.model.plans import PLAIN, Plan
+from napari_weakstil.model.pooling import pooled
+from napari_weakstil.model.published import load_encoder
+from napari_weakstil.model.runner import Runner
+from napari_weakstil.model.spec import Tiling
+from tests.cli.running import lines, weakstil
+from tests.slide.test_tiles import DEVICES
+
+GPU = torch.device("mps")
+
+
+@pytest.fixture(autouse=True)
+def nothing_known():
+    devices.why_unusable.cache_clear()
+    yield
+    devices.why_unusable.cache_clear()
+
+
+@pytest.fixture
+def runner_with(model, monkeypatch):
+    """`fault(plan, embedding)` gives what that plan makes of the right result."""
+    right = model.encoder.build_embedder()(trials.trial_tiles())
+    monkeypatch.setattr(trials, "_speed", lambda embedder, _: embedder.speed)
+
+    def make(fault, speed=lambda plan: 1 + plan.is_fused + 2 * (plan.dtype != torch.float32)):
+        class StandIn:
+            def __init__(self, plan):
+                self.plan, self.device, self.speed = plan, plan.device, speed(plan)
+
+            def __call__(self, _):
+                return fault(self.plan, right)
+
+        return Runner(StandIn, GPU, "sha256")
+
+    return make
+
+
+def failing(is_bad, error=None):
+    def fault(plan, right):
+        if is_bad(plan) and error:
+            raise error
+        return replace(right, features=right.features * 1.2) if is_bad(plan) else right
+
+    return fault
+
+
+@pytest.mark.parametrize("error", [None, RuntimeError("no kernel"), FloatingPointError("NaN")])
+@pytest.mark.parametrize(
+    ("is_bad", "left"),
+    [
+        (lambda plan: plan.dtype == torch.float16, "mps in float32, fused"),
+        (lambda plan: plan.is_fused, "mps in float16"),
+        (lambda plan: plan != PLAIN, "cpu in float32"),
+    ],
+)
+def test_what_fails_its_trial_is_not_used_and_that_is_remembered(runner_with, is_bad, left, error):
+    assert runner_with(failing(is_bad, error)).embedder.plan.name == left
+    assert [left in each for each in advice.given] == [True]
+    again = runner_with(failing(lambda _: False))
+    assert (again.embedder.plan.name, again.trials) == (left, [])
+
+
+def test_what_agrees_but_is_slower_is_not_used(runner_with):
+    runner = runner_with(failing(lambda _: False), lambda plan: 1 + (plan.dtype == torch.float32))
+    assert (runner.embedder.plan.name, advice.given) == ("mps in float32, fused", [])
+
+
+@pytest.mark.parametrize(
+    ("error", "next_time"),
+    [(FloatingPointError("NaN"), "float32"), (torch.OutOfMemoryError("out of memory"), "float16")],
+)
+def test_a_fault_on_real_tiles_steps_down_and_only_overflow_is_remembered(
+    runner_with, error, next_time
+):
+    bad = []
+    runner = runner_with(failing(lambda plan: plan.dtype in bad, error))
+    bad.append(torch.float16)
+    assert np.isfinite(runner(None).features).all()
+    assert runner.embedder.plan.name == "mps in float32, fused"
+    assert next_time in runner_with(failing(lambda _: False)).embedder.plan.name
+
+
+def test_overflow_is_found_although_marks_are_integers(model):
+    embedder = model.encoder.build_embedder()
+    embedder._network.output.bias.data[0] = torch.nan
+    with pytest.raises(FloatingPointError):
+        embedder(trials.trial_tiles())
+
+
+def test_a_card_that_torch_lists_but_cannot_use_gives_way_to_the_cpu(monkeypatch, painted_slide):
+    def small_sum(device):
+        if device.type == "cuda":
+            raise RuntimeError("CUDA error: no kernel image is available")
+        return 1
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(devices, "_small_sum", small_sum)
+    for _ in range(2):
+        assert "on CPU" in weakstil("score", painted_slide, "--whole-tissue").stdout
+    assert ["no kernel image" in each and "driver" in each for each in advice.given] == [True]
+    with pytest.raises(ModelError, match="no kernel image"):
+        devices.choose_device("cuda")
+    checked = weakstil("check", "--json")
+    assert (checked.exit_code, [each["works"] for each in lines(checked)]) == (1, [False, True])
+
+
+def test_an_idle_gpu_is_named_when_torch_has_no_cuda(monkeypatch):
+    monkeypatch.setattr(torch.version, "cuda", None)
+    monkeypatch.setattr(devices.shutil, "which", lambda name: name)
+    devices.choose_device()
+    assert "GPU is idle" in advice.given[0]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_every_plan_of_this_machine_agrees(model, device):
+    runner = Runner(model.encoder.build_embedder, devices.choose_device(device), "", True)
+    assert {(each.plan.device.type, each.fault) for each in runner.trials} == {(device, "")}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_decoder_is_judged_by_its_colors_and_its_errors(device, monkeypatch):
+    from napari_weakstil.slide import cuda_tiles
+
+    def verdict():
+        return cuda_tiles.why_not_decoding.__wrapped__(torch.device(device))
+
+    assert verdict() in ("", "that is faster")
+    decode = cuda_tiles.decode_jpeg
+    monkeypatch.setattr(cuda_tiles, "decode_jpeg", lambda *a: [decode(*a)[0].flip(0)])
+    assert verdict() == "its colors differ"
+    monkeypatch.setattr(cuda_tiles, "decode_jpeg", lambda *_: torch.zeros(1).view(2))
+    assert "invalid" in verdict()
+
+
+class AsOnMps(TorchDispatchMode):
+    """Refuses what MPS does. Meta tensors themselves refuse to mix with the CPU's."""
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        for each in arguments:
+            if isinstance(each, torch.Tensor) and each.is_meta:
+                assert each.dtype != torch.float64
+                assert "adaptive_avg_pool" not in str(operation)
+        return operation(*arguments, **(options or {}))
+
+
+@pytest.mark.parametrize("name", ["m2c-stroma", "imagenet-resnet18", "resnet18.a1_in1k"])
+def test_every_tensor_is_on_the_device_and_suits_mps(name):
+    encoder = load_encoder(name, tiling=Tiling.SPLIT)
+    embedder = encoder.build_embedder(Plan(torch.device("meta"), torch.float16, True))
+    with torch.no_grad(), AsOnMps():
+        assert all(each.is_meta for each in embedder._embed(trials.trial_tiles()))
+
+
+@given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 40))
+def test_pooling_equals_torchs_own(height, width, side):
+    maps = torch.rand(2, 3, height, width, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(pooled(maps, side), functional.adaptive_avg_pool2d(maps, side))
+
+
+def test_one_thread_at_a_time_uses_mps(model):
+    embedder, inside, most = model.encoder.build_embedder(), [], []
+    outputs = embedder._embed(trials.trial_tiles())
+
+    def embed(_):
+        inside.append(1)
+        time.sleep(0.02)
+        most.append(len(inside))
+        inside.pop()
+        return [each.detach().clone() for each in outputs]
+
+    embedder.device, embedder._embed = GPU, embed
+    threads = [threading.Thread(target=embedder, args=[trials.trial_tiles()]) for _ in range(3)]
+    for each in threads:
+        each.start()
+    for each in threads:
+        each.join()
+    assert most == [1, 1, 1]
