@@ -46,7 +46,7 @@ def uncompressed_twins(folder, **options):
     for name in ("a.tiff", "b.tiff"):
         with tifffile.TiffWriter(folder / name, **options) as tiff:
             tiff.write(picture, tile=(256, 256), metadata=None)
-            tiff.write(picture[::24, ::24] * 0, tile=(256, 256), subfiletype=1, metadata=None)
+            tiff.write(picture[::24, ::24] * 0 + 200, tile=(256, 256), subfiletype=1, metadata=None)
         picture[100:104, 300:304] = 0
     return folder / "a.tiff", folder / "b.tiff"
 

@@ -20,6 +20,7 @@ from napari_weakstil.features.parallel import map_ahead
 from napari_weakstil.model.embedding import Embedding
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.trials import trial_tiles
+from napari_weakstil.model.triton_guard import load_triton_apart
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.tiles import TileReader
 
@@ -48,6 +49,7 @@ def warm_up(encoder: Encoder, device: torch.device) -> None:
 def _decodes_on(device: torch.device) -> bool:
     if device.type != "cuda":
         return False
+    load_triton_apart()
     from napari_weakstil.slide.cuda_tiles import why_not_decoding
 
     return not why_not_decoding(device)

@@ -1,19 +1,22 @@
 """Which tiles a bed needs, and how much of each square it covers."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage
+from torch import Tensor
+from torch.nn import functional
 
 from napari_weakstil.bed.coverage import covered_share
 from napari_weakstil.bed.geometry import Area, repaired
 from napari_weakstil.bed.tumor_bed import Exclusion, TumorBed
 from napari_weakstil.errors import BedError
 from napari_weakstil.features.grid import TileGrid, Tiles
+from napari_weakstil.features.parallel import map_ahead
 from napari_weakstil.model.spec import SQUARES_PER_TILE, TILE_UM, EncoderSpec
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.overview import read_scaled
@@ -109,18 +112,23 @@ class TileSelector:
 
     def _find_tissue(self, checkpoint: Callable[[], object]) -> NDArray[np.bool_]:
         grid, side, rows = self._grid, _OVERVIEW_PX_PER_TILE, _OVERVIEW_ROWS_AT_ONCE
-        strips = []
-        for row in range(0, grid.rows, rows):
-            checkpoint()
+
+        def strip(row: int) -> Tensor:
             box = 0, row * side, grid.columns * side, rows * side
             stretch = grid.tile_height_px / grid.tile_px
             rgb = torch.from_numpy(read_scaled(self._slide, grid.tile_px / side, *box, stretch))
-            planes = rgb.permute(2, 0, 1)[None].float().contiguous()
+            planes = rgb.permute(2, 0, 1)[None].contiguous().float()
             mask = possible_tissue(planes, self._spec.tissue)[0].numpy()
-            strips.append(mask.reshape(rows, side, grid.columns, side).any((1, 3)))
+            return torch.from_numpy(mask.reshape(rows, side, grid.columns, side).any((1, 3)))
+
+        strips = []
+        with closing(map_ahead(strip, range(0, grid.rows, rows))) as found:
+            for each in found:
+                checkpoint()
+                strips.append(each)
         # Pale tissue that the overview misses lies next to tissue that it finds.
-        near: NDArray[np.bool_] = ndimage.binary_dilation(np.vstack(strips), np.ones((3, 3), bool))
-        return near.ravel()
+        near = functional.max_pool2d(torch.cat(strips)[None].float(), 3, stride=1, padding=1)
+        return near.bool().numpy().ravel()
 
 
 def touched_tiles(area: Area, grid: TileGrid) -> Selection:

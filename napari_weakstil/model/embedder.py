@@ -1,5 +1,7 @@
 """Run an encoder and its inspector on batches of tiles, by one plan."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -34,9 +36,10 @@ class Embedder:
         self.spec, self.plan, self.device = spec, plan, plan.device
         self.batch_size = _BATCH_SIZES.get(self.device.type, 16)
         self._network, self._inspector = network.eval(), inspector.eval()
-        self._no_outputs: list[Tensor] = []
+        self._zeros: dict[str, list[Tensor]] = {}
         if plan.is_fused:
             fuse_for_inference(self._network, self.device)
+            fuse_for_inference(self._inspector, self.device)
         with exclusive(self.device):
             self._network.to(self.device, plan.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
             self._inspector.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -85,22 +88,33 @@ class Embedder:
     def _embed(self, tiles: Tensor) -> tuple[Tensor, ...]:
         rgb = self._on_device(tiles, self.spec.input_px)
         is_same = self.spec.input_px == INSPECTED_PX
-        maps = self._inspector(rgb if is_same else self._on_device(tiles, INSPECTED_PX))
+        inspected = rgb if is_same else self._on_device(tiles, INSPECTED_PX)
         coarse = halved(rgb) if is_same else pooled(rgb, _TISSUE_PX)
-        readable, *found = inspection.inspect(maps, coarse, self.spec)
+        glance = inspection.Glance.at(coarse, self.spec)
+        readable, *found = self._where(
+            glance.may_be_tissue(self.spec), self._inspect, inspected, *glance
+        )
+        return *self._where(readable.any((1, 2)), self._outputs, rgb, coarse, readable), *found
+
+    def _where(
+        self, is_due: Tensor, step: Callable[..., Sequence[Tensor]], *inputs: Tensor
+    ) -> Sequence[Tensor]:
+        """The other tiles get zeros."""
         # On a GPU, skipping glass would cost more in new batch shapes than it saves.
-        if self.device.type != "cpu" or (is_due := readable.any((1, 2))).all():
-            return *self._outputs(rgb, coarse, readable), *found
+        if self.device.type != "cpu" or is_due.all():
+            return step(*inputs)
         # Not every network takes an empty batch, so the shapes are learned from a tile.
-        self._no_outputs = self._no_outputs or [
-            torch.zeros_like(each) for each in self._outputs(rgb[:1], coarse[:1], readable[:1])
-        ]
-        outputs = [torch.cat([each] * len(tiles)) for each in self._no_outputs]
+        if step.__name__ not in self._zeros:
+            first = step(*(each[:1] for each in inputs))
+            self._zeros[step.__name__] = [torch.zeros_like(each) for each in first]
+        outputs = [torch.cat([each] * len(is_due)) for each in self._zeros[step.__name__]]
         if is_due.any():
-            due = self._outputs(rgb[is_due], coarse[is_due], readable[is_due])
-            for output, part in zip(outputs, due, strict=True):
+            for output, part in zip(outputs, step(*(each[is_due] for each in inputs)), strict=True):
                 output[is_due] = part
-        return *outputs, *found
+        return outputs
+
+    def _inspect(self, rgb: Tensor, *glance: Tensor) -> Sequence[Tensor]:
+        return inspection.inspect(self._inspector(rgb), inspection.Glance(*glance), self.spec)
 
     def _outputs(self, rgb: Tensor, coarse: Tensor, readable: Tensor) -> tuple[Tensor, ...]:
         """The last shows any overflow, which the marks of nuclei would hide."""
@@ -147,7 +161,8 @@ class Embedder:
         tiles = tiles.float() if self.device.type == "cuda" else tiles.cpu()
         if tiles.shape[-1] != side_px:
             tiles = functional.interpolate(tiles, side_px, mode="bicubic", antialias=True)
-        return tiles.to(self.device).contiguous().float().clamp_(0, 255)
+        rgb = tiles.to(self.device).contiguous()
+        return rgb.clamp(0, 255) if rgb.is_floating_point() else rgb.float()
 
 
 def _patches(maps: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """Read the inspector's maps: what is tissue, and which of it cannot be read."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -13,19 +15,36 @@ from napari_weakstil.model.spec import SQUARES_PER_TILE, EncoderSpec
 from napari_weakstil.slide.tissue import tissue_mask
 
 
-def inspect(maps: InspectorMaps, rgb: Tensor, spec: EncoderSpec) -> tuple[Tensor, ...]:
-    """Return a float mask of readable tissue, at the resolution of `rgb`: `TISSUE_MPP`.
+class Glance(NamedTuple):
+    """What the pixels alone say, at `TISSUE_MPP`."""
+
+    mask: Tensor
+    is_blank: Tensor
+    """For each square."""
+
+    @classmethod
+    def at(cls, rgb: Tensor, spec: EncoderSpec) -> "Glance":
+        return cls(tissue_mask(rgb, spec.tissue)[:, None].float(), _is_blank(rgb, spec.inspection))
+
+    def may_be_tissue(self, spec: EncoderSpec) -> Tensor:
+        """False for the tiles that `inspect` finds empty, whatever the inspector says."""
+        most = torch.maximum(_of_squares(self.mask), (~self.is_blank).float())
+        return most.mean((1, 2, 3)) >= spec.tissue.min_tile_share
+
+
+def inspect(maps: InspectorMaps, glance: Glance, spec: EncoderSpec) -> tuple[Tensor, ...]:
+    """Return a float mask of readable tissue, at the resolution of the `glance`.
 
     Then come `tissue`, `flaws`, `other_stain` and `size_evidence`, as in `Embedding`.
     """
-    rule, mask = spec.inspection, tissue_mask(rgb, spec.tissue)[:, None].float()
+    rule, mask = spec.inspection, glance.mask
     seen = (maps.tissue.sigmoid() > rule.min_tissue_probability).float()
     thresholds = mask.new_tensor(rule.min_flaw_probabilities).logit()[:, None, None]
     excess, index = (maps.flaws - thresholds).max(1, keepdim=True)
     is_flawed = excess > 0
     # The tissue rule goes by texture and dye, which are just what spoiled tissue lacks.
     is_missed = is_flawed | (_of_squares(seen) - _of_squares(mask) > rule.min_missed_tissue_share)
-    is_missed &= ~_is_blank(rgb, rule)
+    is_missed &= ~glance.is_blank
     mask = torch.maximum(mask, _like(mask, seen * _like(seen, is_missed.float())))
     tissue = _of_squares(mask)
     is_more_than_dust = tissue.mean((2, 3), keepdim=True) >= spec.tissue.min_tile_share

@@ -1,16 +1,18 @@
 """Encoder networks, one for each kind of `EncoderSpec`."""
 
 import json
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_weakstil.errors import ModelError
+from napari_weakstil.model import efficientnet
 from napari_weakstil.model.marking import MAP_COUNT, marked_points
 from napari_weakstil.model.pooling import pooled
 from napari_weakstil.model.spec import SQUARES_PER_TILE, EncoderSpec
-from napari_weakstil.model.steadying import excite_by_tissue, low_pass, stained_pixels_of
+from napari_weakstil.model.steadying import TissueExcitation, low_pass, stained_pixels_of
 from napari_weakstil.model.triton_guard import load_triton_apart
 
 _DECODER_WIDTH, _FINE_WIDTH = 64, 32
@@ -23,8 +25,6 @@ class EncoderNetwork(nn.Module):
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__()
         self.spec = spec
-        # Subclasses import timm late: it takes seconds, which a cached slide can do without.
-        load_triton_apart()
 
     def load_strictly(self, weights: dict[str, Tensor]) -> None:
         self.load_state_dict(weights, strict=True)
@@ -48,23 +48,22 @@ class EncoderNetwork(nn.Module):
 
 
 class StagedNetwork(EncoderNetwork):
-    """On the feature maps of a timm model. With `pretrained`, timm fetches its weights."""
+    """On the feature maps of a trunk. With `pretrained`, timm fetches its weights."""
 
     def __init__(self, spec: EncoderSpec, pretrained: bool = False) -> None:
         super().__init__(spec)
-        import timm
-        from timm.models import EfficientNetFeatures
-
-        self.trunk = timm.create_model(
-            spec.architecture, pretrained=pretrained, features_only=True, out_indices=spec.stages
-        )
-        # timm's EfficientNets keep and run the stages after the last one used.
-        if isinstance(self.trunk, EfficientNetFeatures):
-            del self.trunk.blocks[self.trunk.feature_info.get("stage")[-1] :]
-        if spec.steadying:
-            excite_by_tissue(self.trunk, spec.steadying)
-        else:
-            _remove_excitation(self.trunk)
+        self.trunk: nn.Module
+        if spec.architecture != efficientnet.ARCHITECTURE:
+            self.trunk = _timm_trunk(spec, pretrained)
+            self.channels: list[int] = self.trunk.feature_info.channels()  # type: ignore[union-attr, operator]
+            return
+        rule = spec.steadying
+        excitation = partial(TissueExcitation, rule.min_weight) if rule else None
+        trunk = efficientnet.EfficientNet(spec.stages, excitation)
+        self.trunk, self.channels = trunk, trunk.channels
+        if pretrained:
+            published = _timm_trunk(spec, pretrained).state_dict()
+            trunk.load_state_dict({name: published[name] for name in trunk.state_dict()})
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.examine(pixels)[0]
@@ -83,13 +82,14 @@ class StagedNetwork(EncoderNetwork):
             return list(self.trunk(low_pass(pixels, rule)))
 
 
-def _remove_excitation(trunk: nn.Module) -> None:
-    """It averages the whole tile, so tissue far away would change a nucleus's class."""
-    from timm.models._efficientnet_blocks import SqueezeExcite
+def _timm_trunk(spec: EncoderSpec, pretrained: bool) -> nn.Module:
+    # timm is imported late: it takes seconds, which a cached slide can do without.
+    load_triton_apart()
+    import timm
 
-    for name, module in list(trunk.named_modules()):
-        if isinstance(module, SqueezeExcite):
-            trunk.set_submodule(name, nn.Identity())
+    return timm.create_model(
+        spec.architecture, pretrained=pretrained, features_only=True, out_indices=spec.stages
+    )
 
 
 class PooledNetwork(StagedNetwork):
@@ -104,7 +104,7 @@ class NucleusNetwork(StagedNetwork):
 
     def __init__(self, spec: EncoderSpec, pretrained: bool = False) -> None:
         super().__init__(spec, pretrained)
-        finest, *widths = self.trunk.feature_info.channels()  # type: ignore[union-attr, operator]
+        finest, *widths = self.channels
         self.laterals = nn.ModuleList(nn.Conv2d(width, _DECODER_WIDTH, 1) for width in widths)
         self.context = nn.Conv2d(_DECODER_WIDTH, _FINE_WIDTH, 3, padding=1)
         self.detail = nn.Conv2d(finest, _FINE_WIDTH, 1)
@@ -129,8 +129,7 @@ class CellNetwork(StagedNetwork):
 
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__(spec)
-        widths = self.trunk.feature_info.channels()  # type: ignore[union-attr, operator]
-        self.laterals = nn.ModuleList(nn.Conv2d(width, _DECODER_WIDTH, 1) for width in widths)
+        self.laterals = nn.ModuleList(nn.Conv2d(n, _DECODER_WIDTH, 1) for n in self.channels)
         self.output = nn.Conv2d(_DECODER_WIDTH, 6, 1)
 
     def _decode(self, stages: list[Tensor]) -> Tensor:
@@ -163,6 +162,7 @@ def _enlarged(maps: Tensor, like: Tensor) -> Tensor:
 class TimmNetwork(EncoderNetwork):
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__(spec)
+        load_triton_apart()
         from timm.layers.mlp import SwiGLUPacked
         from timm.models import model_entrypoint
 
@@ -185,6 +185,7 @@ class TransformersNetwork(EncoderNetwork):
 
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__(spec)
+        load_triton_apart()
         try:
             import transformers
         except ImportError as error:

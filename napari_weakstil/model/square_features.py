@@ -4,7 +4,6 @@ from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logit
 
 from napari_weakstil.model.rules import CountRule
 from napari_weakstil.model.spec import SQUARES_PER_TILE, TILE_UM
@@ -47,5 +46,6 @@ def square_features(tallies: _Values, rule: CountRule) -> _Values:
     stroma_um2 = np.maximum(stroma, rule.min_stroma_share) * SQUARE_AREA_UM2
     stroma_share = np.clip(stroma / np.maximum(tissue, 1e-6), 1e-3, 1 - 1e-3)
     covered_share = scored * rule.lymphocyte_area_um2 / stroma_um2
-    columns = np.log(covered_share), logit(stroma_share), *np.log(others), np.log(stroma_share)
+    odds = stroma_share / (1 - stroma_share)
+    columns = np.log(covered_share), np.log(odds), *np.log(others), np.log(stroma_share)
     return np.stack(columns, -1, dtype=np.float32)

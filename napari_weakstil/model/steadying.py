@@ -6,7 +6,6 @@ The encoders in version 1 model files were trained with them.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +15,7 @@ from napari_weakstil.model.pooling import pooled
 from napari_weakstil.model.rules import Steadying
 from napari_weakstil.model.spec import EncoderSpec
 
-# timm's blocks hand on only their features, and several threads share one network.
+# Blocks hand on only their features, and several threads share one network.
 _stained: ContextVar[Tensor] = ContextVar("stained")
 
 
@@ -38,13 +37,17 @@ class TissueExcitation(nn.Module):
     """Squeeze-and-excitation that averages over stained pixels only.
 
     timm's averages the whole tile, so glass on one side changes the counts on the other.
+    The trunk must run inside `stained_pixels_of`.
     """
 
-    def __init__(self, original: Any, min_weight: float) -> None:
+    def __init__(self, min_weight: float, channels: int, reduced: int) -> None:
         super().__init__()
         self._min_weight = min_weight
         self.gates = nn.Sequential(
-            original.conv_reduce, original.act1, original.conv_expand, original.gate
+            nn.Conv2d(channels, reduced, 1),
+            nn.SiLU(),
+            nn.Conv2d(reduced, channels, 1),
+            nn.Sigmoid(),
         )
 
     def forward(self, features: Tensor) -> Tensor:
@@ -53,15 +56,6 @@ class TissueExcitation(nn.Module):
         mean = (weights / weights.sum(2, keepdim=True)) @ features.flatten(2).mT
         gates: Tensor = self.gates(mean.mT[..., None])
         return features * gates
-
-
-def excite_by_tissue(trunk: nn.Module, rule: Steadying) -> None:
-    """In place. The trunk must then run inside `stained_pixels_of`."""
-    from timm.models._efficientnet_blocks import SqueezeExcite
-
-    for name, module in list(trunk.named_modules()):
-        if isinstance(module, SqueezeExcite):
-            trunk.set_submodule(name, TissueExcitation(module, rule.min_weight))
 
 
 @contextmanager

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from napari_weakstil.scoring.findings import Findings
 from napari_weakstil.scoring.formula import stil_share
@@ -46,6 +45,9 @@ def estimate_score(
     `draw_of_tile` numbers the `draws` blocks that were sampled, and is -1 for cached tiles.
     Those are a part of the bed that is fully known, and say nothing about the rest.
     """
+    # Late, since a slide in the cache needs no estimate and the import is slow.
+    from scipy.special import stdtrit
+
     weights = tile_map.tile_weight
     weight, weighted = (
         np.bincount(draw_of_tile + 1, values, draws + 1)

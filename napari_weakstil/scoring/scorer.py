@@ -20,7 +20,6 @@ from napari_weakstil.model.file import Model
 from napari_weakstil.scoring.exclusions import exclusion_effects
 from napari_weakstil.scoring.progress import Progress, estimate_score
 from napari_weakstil.scoring.score import ExclusionEffect, SlideScore
-from napari_weakstil.scoring.similar import similar_regions
 from napari_weakstil.scoring.square_table import tile_map_of
 from napari_weakstil.scoring.survey import EmbedSummary, Survey
 from napari_weakstil.scoring.verdict import why_not_assessable
@@ -61,6 +60,8 @@ class Scorer:
         return score
 
     def similar(self, score: SlideScore, like: Correction, reach: float) -> tuple[Area, ...]:
+        from napari_weakstil.scoring.similar import similar_regions
+
         tile_map = score.models_own.tile_map
         looks = self._survey.table.looks(tile_map.tiles)
         return similar_regions(tile_map, looks, score.bed.corrections, like, reach)

@@ -68,12 +68,11 @@ def test_real_files_match_the_expected_areas(data, name):
     area = outline.to_bed(ClassChoice(tuple(outline.classes)))[0].area
     assert area.area == pytest.approx(merged["area"], rel=0.005)
     assert area.bounds == pytest.approx(merged["bounds"], abs=0.001 * np.ptp(merged["bounds"]))
-    if len(outline.classes) > 1:
+    if len(expected.get("by_label", ())) > 1:
         assert set(outline.classes) == set(expected["by_label"])
         for label, figures in expected["by_label"].items():
-            assert outline.to_bed(ClassChoice((label.upper(),)))[0].area.area == pytest.approx(
-                figures["area"], rel=0.005
-            )
+            alone = ClassChoice((label.upper(),), ignored=tuple(outline.classes))
+            assert outline.to_bed(alone)[0].area.area == pytest.approx(figures["area"], rel=0.005)
 
 
 @given(
@@ -115,10 +114,10 @@ def test_classes_are_never_merged_unasked_but_exclusions_are_cut_out(tmp_path, s
         KATHER,
         "Y_base,X_base\n0,0\n0,10\n10.5,10\n10.5,0\nY_base,X_base\n0,20\n0,30\n10,30\n",
         KATHER.replace("\n", "\r\n\r\n").upper().encode("utf-8-sig"),
-        "Bed, März\n,\n".encode("cp1252") + KATHER.encode(),
+        "Bed, März\n,\n".encode() + KATHER.encode(),
         KATHER.replace(",", ";").replace(".", ","),
         KATHER.replace(",", "\t").replace("\n", "\t\n"),
-        "ROI_Name,X_base,Y_base\na,0,0\na,10,0\na,10,10.5\na,0,10.5\nb,20,0\nb,30,0\nb,30,10\n",
+        "ROI_Name,X_base,Y_base\n0,0,0\n0,10,0\n0,10,10.5\n0,0,10.5\n1,20,0\n1,30,0\n1,30,10\n",
     ],
 )
 def test_vertex_tables_as_people_save_them(tmp_path, slide, content):

@@ -11,9 +11,11 @@ from napari_weakstil import load_model
 from napari_weakstil.errors import ModelError
 from napari_weakstil.model.catalog import BUNDLED_MODELS, HEADER_KEY
 from napari_weakstil.model.devices import choose_device
+from napari_weakstil.model.efficientnet import ARCHITECTURE, EfficientNet
 from napari_weakstil.model.file import save_model
 from napari_weakstil.model.published import load_encoder
 from napari_weakstil.model.spec import DEFAULT_MODEL
+from napari_weakstil.model.triton_guard import load_triton_apart
 from napari_weakstil.samples.teaching_model import pooled_trunk
 from tests.releases.test_0_1_0 import RELEASE
 from tests.slide.test_tiles import DEVICES
@@ -86,6 +88,20 @@ def test_the_fused_network_gives_the_plain_features(painted_picture, name, devic
     plain = encoder.build_embedder()(tiles).features
     fast = encoder.embedder(torch.device(device))(tiles).features
     assert np.linalg.norm(fast - plain) < 0.04 * np.linalg.norm(plain)
+
+
+@pytest.mark.parametrize("size_px", [(64, 64), (75, 50)])
+def test_our_efficientnet_equals_timms(size_px):
+    load_triton_apart()
+    import timm
+
+    theirs = timm.create_model(ARCHITECTURE, features_only=True, out_indices=(0, 1, 2, 3)).eval()
+    for block in theirs.blocks[3:].modules():
+        if hasattr(block, "se"):
+            block.se = torch.nn.Identity()
+    ours, pixels = EfficientNet((0, 1, 2, 3), None).eval(), torch.rand(2, 3, *size_px)
+    ours.load_state_dict({name: theirs.state_dict()[name] for name in ours.state_dict()})
+    torch.testing.assert_close(ours(pixels), theirs(pixels))
 
 
 def test_running_out_of_memory_shrinks_the_batch(model, painted_picture):
