@@ -1,3 +1,4 @@
+import inspect
 import os
 from pathlib import Path
 
@@ -20,6 +21,17 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+_PROCESS_WORDS = "subprocess.", "--workers", "--scheduler"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        starts_process = any(word in inspect.getsource(item.function) for word in _PROCESS_WORDS)
+        needs_more = {"data", "qapp"} & set(item.fixturenames) or item.get_closest_marker("network")
+        if not (needs_more or starts_process):
+            item.add_marker("quick")
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,10 @@
 """Everything around embedding, through the command line and Python."""
 
 import subprocess
+from dataclasses import replace
+
+import numpy as np
+import shapely
 
 import napari_weakstil as weakstil
 from napari_weakstil.model.square_features import Tally
@@ -32,6 +36,12 @@ def python(slide, bed, folder):
         weakstil.write_results(score, folder)
     with timed(f"write_results, {score.findings.totals[Tally.LYMPHOCYTES :].sum():,.0f} nuclei"):
         weakstil.write_results(score, folder, nuclei=True)
+    centers = np.random.default_rng(0).uniform(8000, 36_000, (1000, 2))
+    spots = tuple(map(weakstil.Exclusion, shapely.buffer(shapely.points(centers), 150)))
+    for count in (100, 1000):
+        excluded = weakstil.score_slide(slide, replace(score.bed, exclusions=spots[:count]))
+        with timed(f"write_results, {count:,} exclusions"):
+            weakstil.write_results(excluded, folder)
 
 
 if __name__ == "__main__":

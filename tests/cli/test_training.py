@@ -1,6 +1,9 @@
 import csv
 import json
 import shutil
+import signal
+import subprocess
+import sys
 
 import h5py
 import numpy as np
@@ -161,3 +164,22 @@ def test_a_run_that_fails_late_leaves_the_last_run_whole(features, tmp_path, mon
     monkeypatch.setattr("napari_weakstil.training.report.write_page", full)
     assert weakstil(*features, "--out", tmp_path / "out", "--seed", 1).exit_code == 1
     assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+
+
+def test_ctrl_c_ends_training_and_writes_nothing(features, tmp_path):
+    announced = (
+        "from napari_weakstil.training import fit_head as f; sample = f._sample\n"
+        "f._sample = lambda *a: print(flush=True) or sample(*a)\n"
+        "from napari_weakstil.cli.app import main; main()"
+    )
+    arguments = map(str, [*features, "--epochs", 10**6, "--out", tmp_path / "run"])
+    with subprocess.Popen(
+        [sys.executable, "-c", announced, *arguments],
+        stdout=subprocess.PIPE,
+        # A shell starts background jobs with the signal ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    assert (process.returncode, (tmp_path / "run").exists()) == (130, False)

@@ -160,6 +160,7 @@ class AsOnMps(TorchDispatchMode):
         return operation(*arguments, **(options or {}))
 
 
+@pytest.mark.network
 @pytest.mark.parametrize("name", ["m2c-stroma", "imagenet-resnet18", "resnet18.a1_in1k"])
 def test_every_tensor_is_on_the_device_and_suits_mps(name):
     encoder = load_encoder(name, tiling=Tiling.SPLIT)

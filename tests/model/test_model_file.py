@@ -80,7 +80,9 @@ def test_a_missing_device_lists_those_there_are():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", [DEFAULT_MODEL, "imagenet-resnet18"])
+@pytest.mark.parametrize(
+    "name", [DEFAULT_MODEL, pytest.param("imagenet-resnet18", marks=pytest.mark.network)]
+)
 def test_the_fused_network_gives_the_plain_features(painted_picture, name, device):
     encoder, tiles = load_encoder(name), tiles_of(painted_picture)
     # A nucleus at the threshold is marked or not, which is a leap in its square's features.

@@ -139,6 +139,7 @@ def test_an_imported_ectil_model_equals_numpy(painted_slide, tmp_path):
     assert "all tissue" in score.notes()[0]
 
 
+@pytest.mark.network
 def test_a_timm_model_by_name_sees_each_quarter_as_timm_does(tile):
     import timm
 
@@ -151,6 +152,7 @@ def test_a_timm_model_by_name_sees_each_quarter_as_timm_does(tile):
     assert encoder.spec.licence == "apache-2.0"
 
 
+@pytest.mark.network
 def test_a_transformers_model_travels_in_its_model_file(tile, painted_slide, tmp_path):
     import transformers
 

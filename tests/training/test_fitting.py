@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from napari_weakstil.errors import TableError
 from napari_weakstil.model.spec import HeadKind
+from napari_weakstil.training import fit_head
 from napari_weakstil.training.bags import Bag
 from napari_weakstil.training.experiment import run_experiment
 from napari_weakstil.training.fit_head import (
@@ -55,6 +56,25 @@ def test_settings_side_by_side_equal_a_plain_loop_with_torchs_adam(head):
         epoch, auc, plain = plain_fit(bags[:20], bags[20:], fit.step_rule, protocol)
         assert (fit.epoch, fit.auc) == (epoch, pytest.approx(auc))
         torch.testing.assert_close(fit.head.state_dict(), plain.state_dict(), atol=2e-4, rtol=0)
+
+
+@pytest.mark.parametrize("head", [HeadKind.GATED, HeadKind.TWO_LAYER, HeadKind.ECTIL])
+def test_a_step_keeps_every_tensor_on_the_heads_device(head, monkeypatch):
+    devices = set()
+    step = fit_head._Adam.step
+
+    def watched(optimizer, loss):
+        step(optimizer, loss)
+        devices.add(loss.device.type)
+        raise InterruptedError
+
+    monkeypatch.setattr(fit_head._Adam, "step", watched)
+    bags = planted_bags(4, 5, 8)
+    with pytest.raises(InterruptedError):
+        fit_head.fit_heads(
+            bags, bags, fit_head.GRID[:2], Protocol(head, device=torch.device("meta"))
+        )
+    assert devices == {"meta"}
 
 
 def test_a_folds_test_labels_reach_neither_its_head_nor_its_setting():
