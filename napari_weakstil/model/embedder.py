@@ -35,6 +35,8 @@ class Embedder:
     ) -> None:
         self.spec, self.plan, self.device = spec, plan, plan.device
         self.batch_size = _BATCH_SIZES.get(self.device.type, 16)
+        if self.device.type == "cpu" and spec.input_px > INSPECTED_PX:
+            self.batch_size = 1
         self._network, self._inspector = network.eval(), inspector.eval()
         self._zeros: dict[str, list[Tensor]] = {}
         if plan.is_fused:
@@ -89,7 +91,10 @@ class Embedder:
         rgb = self._on_device(tiles, self.spec.input_px)
         is_same = self.spec.input_px == INSPECTED_PX
         inspected = rgb if is_same else self._on_device(tiles, INSPECTED_PX)
-        coarse = halved(rgb) if is_same else pooled(rgb, _TISSUE_PX)
+        coarse = rgb
+        while not coarse.shape[-1] % (2 * _TISSUE_PX):
+            coarse = halved(coarse)
+        coarse = coarse if coarse.shape[-1] == _TISSUE_PX else pooled(coarse, _TISSUE_PX)
         glance = inspection.Glance.at(coarse, self.spec)
         readable, *found = self._where(
             glance.may_be_tissue(self.spec), self._inspect, inspected, *glance

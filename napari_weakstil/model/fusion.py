@@ -39,6 +39,9 @@ def fuse_for_inference(network: nn.Module, device: torch.device) -> None:
         if list(map(type, stem)) == [nn.Conv2d, nn.BatchNorm2d, nn.ReLU, nn.MaxPool2d]:
             parent.conv1 = _Fused(stem[0], stem[1], "relu", device)
             parent.bn1 = parent.act1 = nn.Identity()
+            pool = stem[3].kernel_size, stem[3].stride, stem[3].padding
+            if device.type == "cpu" and pool == (3, 2, 1):
+                parent.maxpool = _HalvingMaximum()
 
 
 def _is_plain_resnet_block(block: Any) -> bool:
@@ -97,6 +100,20 @@ class _Fused(nn.Module):
             )
         )
         return output
+
+
+class _HalvingMaximum(nn.Module):
+    """A ResNet's max pooling. On a CPU, torch's own also finds where each maximum lies."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        for _ in range(2):
+            middle, between = x[:, :, ::2], x[:, :, 1::2]
+            if x.shape[2] % 2:
+                between = torch.cat([between, middle[:, :, -1:]], 2)
+            x = torch.maximum(middle, between)
+            torch.maximum(x[:, :, 1:], between[:, :, :-1], out=x[:, :, 1:])
+            x = x.mT
+        return x
 
 
 class _FusedBlock(nn.Module):

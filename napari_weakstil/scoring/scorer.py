@@ -42,13 +42,15 @@ class Scorer:
         bed: TumorBed,
         on_progress: Callable[[Progress], object] | None = None,
         checkpoint: Callable[[], object] = lambda: None,
+        estimates: bool = True,
     ) -> SlideScore:
         """Either callback may raise to stop the run; finished tiles stay in the cache.
 
-        `checkpoint` is called often, and `on_progress` a few times a second.
+        `checkpoint` is called often, and `on_progress` a few times a second. Without `estimates`,
+        that gets only the counts.
         """
         selection = self._survey.select(bed, checkpoint)
-        filled = self._fill(bed, selection, on_progress, checkpoint)
+        filled = self._fill(bed, selection, on_progress, checkpoint, estimates)
         own = self._measured(bed.uncorrected, selection, filled)
         if own.stil_percent is None and not own.reason:
             raise ModelError(f"{self._model.card.name} gives no tile a weight. Fit it again.")
@@ -88,6 +90,7 @@ class Scorer:
         selection: Selection,
         on_progress: Callable[[Progress], object] | None,
         checkpoint: Callable[[], object],
+        estimates: bool,
     ) -> EmbedSummary:
         table = self._survey.table
         draw_of_tile, draws = np.full(len(table.is_known), -1), 0
@@ -101,7 +104,7 @@ class Scorer:
 
         def report(progress: Progress) -> float:
             if on_progress:
-                if found := table.in_bed(selection, bed.corrections, is_finished=False):
+                if found := estimates and table.in_bed(selection, bed.corrections, False):
                     tile_map, estimate = tile_map_of(found, self._model.weighs_by_stroma), None
                     if tile_map and not why_not_assessable(found.findings):
                         drawn = draw_of_tile[tile_map.tiles]

@@ -57,7 +57,7 @@ def score_slide(
         model = case.entry.study.model if case.entry.study.is_shared else DEFAULT_MODEL
     if not isinstance(model, Model):
         model = load_model(os.fspath(model))
-    return score_case(case, model, device, on_progress)
+    return score_case(case, model, device, on_progress, estimates=True)
 
 
 def score_case(
@@ -66,7 +66,8 @@ def score_case(
     device: str,
     on_progress: Callable[[Progress], object] | None = None,
     checkpoint: Callable[[], object] = lambda: None,
+    estimates: bool = False,
 ) -> SlideScore:
     bed = case.required_bed
-    score = Scorer(case.slide, model, device).score(bed, on_progress, checkpoint)
+    score = Scorer(case.slide, model, device).score(bed, on_progress, checkpoint, estimates)
     return replace(score, sources=case.sources)

@@ -3,8 +3,10 @@
 import gc
 import os
 import sys
+import threading
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 _WIDTH_PX, _HEIGHT_PX, _TITLE_BAR_PX = 1600, 1000, 32
 _SETTLED_POLLS = 8
-_COLLECT_EVERY_MS = 200
+_COLLECT_EVERY_MS, _OBJECTS_BETWEEN_COLLECTIONS = 200, 2000
 
 
 def launch(start: Callable[["Panel"], object], settings: Settings, screenshot: Path | None) -> None:
@@ -38,6 +40,8 @@ def launch(start: Callable[["Panel"], object], settings: Settings, screenshot: P
 
 def open_window() -> tuple["napari.Viewer", "Panel"]:
     _require_display()
+    # Loading its libraries needs no GIL, and making the window leaves a core idle.
+    threading.Thread(target=import_module, args=["torch"]).start()
     # Slices load off the window's thread. Set this way, the user's saved settings stay as they are.
     os.environ.setdefault("NAPARI_ASYNC", "1")
     import napari
@@ -81,6 +85,7 @@ def _collect_garbage_on_the_thread_of(window: "QWidget") -> None:
 def _freeze_libraries() -> None:
     """Each full garbage collection would walk all of torch and napari, and stall the window."""
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def _require_display() -> None:

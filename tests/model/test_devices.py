@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from napari_weakstil import advice
 from napari_weakstil.errors import ModelError
 from napari_weakstil.model import devices, trials
+from napari_weakstil.model.fusion import _HalvingMaximum
 from napari_weakstil.model.plans import PLAIN, Plan
 from napari_weakstil.model.pooling import pooled
 from napari_weakstil.model.published import load_encoder
@@ -173,6 +174,12 @@ def test_every_tensor_is_on_the_device_and_suits_mps(name):
 def test_pooling_equals_torchs_own(height, width, side):
     maps = torch.rand(2, 3, height, width, generator=torch.Generator().manual_seed(0))
     torch.testing.assert_close(pooled(maps, side), functional.adaptive_avg_pool2d(maps, side))
+
+
+@given(st.integers(1, 12), st.integers(1, 12))
+def test_the_fused_maximum_equals_torchs_own(height, width):
+    maps = torch.randn(2, 3, height, width, generator=torch.Generator().manual_seed(0))
+    assert torch.equal(_HalvingMaximum()(maps), functional.max_pool2d(maps, 3, 2, 1))
 
 
 def test_one_thread_at_a_time_uses_mps(model):
