@@ -28,7 +28,7 @@ _MENTIONED = re.compile(
 _JOINED = re.compile(r"\b(with|and|plus|incl|including|containing)\b")
 _BED_WORDS = re.compile(r"\b(invasive|idc|ilc|bed)\b")
 _SERIAL = re.compile(r"[\s_#.-]*\(?\d+\)?$")
-_GENERIC_NAMES = ("", "annotation", "polygon", "rectangle", "ellipse", "shape", "roi", "none")
+_GENERIC_NAMES = ("", "annotation", "polygon", "rectangle", "ellipse", "shape", "roi")
 
 
 def class_of(group: str | None, name: str | None = None) -> str:
@@ -37,7 +37,8 @@ def class_of(group: str | None, name: str | None = None) -> str:
     if name and exclusion_name(name):
         return name
     unnumbered = _SERIAL.sub("", name)
-    return group or (UNCLASSIFIED if unnumbered.lower() in _GENERIC_NAMES else unnumbered)
+    is_serial = unnumbered != name and unnumbered.lower() in _GENERIC_NAMES
+    return group or (UNCLASSIFIED if is_serial or not name else unnumbered)
 
 
 @lru_cache(1024)

@@ -18,6 +18,8 @@ from napari_weakstil.scoring.findings import Findings, LeftOut, size_ratio
 from napari_weakstil.scoring.nuclei import Marks, cut_tallies
 from napari_weakstil.scoring.tile_map import Squares, TileMap
 
+_CUT_SQUARES_AT_ONCE = 20_000
+
 _Values = NDArray[np.float32]
 
 
@@ -91,8 +93,10 @@ class SquareTable:
             is_cut = counted_share < 1
             for _, near, share in painted_shares(corrections, tiles, grid):
                 is_cut[near] |= share > 0
-            cut = index, rows, columns = np.nonzero(is_cut & (counted_share > 0))
-            tallies[cut] = cut_tallies(marks, tiles[index], rows, columns)
+            cut = np.nonzero(is_cut & (counted_share > 0))
+            for start in range(0, len(cut[0]), _CUT_SQUARES_AT_ONCE):
+                i, row, column = (each[start : start + _CUT_SQUARES_AT_ONCE] for each in cut)
+                tallies[i, row, column] = cut_tallies(marks, tiles[i], row, column)
             in_bed[cut] = counted[cut] = tallies[cut][:, Tally.TISSUE]
             values[cut] = self._values_of(square_features(tallies[cut], spec.counting))
 

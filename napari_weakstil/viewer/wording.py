@@ -57,6 +57,8 @@ def score_words(state: State) -> ScoreWords:
         return ScoreWords("No score", "This image is not H&E.")
     if not document.has_pixel_size:
         return ScoreWords("No score", "Give the pixel size.")
+    if state.undecided_outline:
+        return ScoreWords("No score", "Say which class is the bed.")
     return ScoreWords("No score", document.why_bed_is_locked or "Draw or import the tumor bed.")
 
 
@@ -81,7 +83,7 @@ def _finished(score: SlideScore, state: State) -> ScoreWords:
         return ScoreWords("No score", verdict, f"{details}\n{model}", notes)
     if state.paper_method:
         call = Verdict.of_score(score.tile_mean_percent, cutoff, error_points=0).words
-        verdict = f"{call} by the paper's method, the plain mean over tiles"
+        verdict = f"{call} by the paper's method"
         return ScoreWords(
             f"{score.tile_mean_percent:.1f}%",
             verdict,

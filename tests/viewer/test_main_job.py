@@ -175,7 +175,7 @@ def test_a_suggested_bed_counts_only_once_accepted(window, tissue_slide):
     window.press(window.panel.notices.accept_suggestion)
     assert window.settle().bed.area.contains(shapely.box(1700, 700, 2400, 1900))
     assert not window.bed.area.intersects(shapely.box(0, 0, 300, 2500))
-    assert not window.viewer.layers["Suggested bed"].visible
+    assert not len(window.viewer.layers["Suggested bed"].data)
 
 
 def test_a_picture_needs_its_pixel_size(window, data):

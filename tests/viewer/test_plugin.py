@@ -22,7 +22,7 @@ from napari_weakstil.study.work import WorkFile
 from napari_weakstil.viewer.reader import panel_of
 from napari_weakstil.viewer.state import Settings
 from napari_weakstil.viewer.widgets.panel import Panel
-from tests.viewer.window import LEFT, NO_MODIFIER, pause, wait_until
+from tests.viewer.window import LEFT, NO_MODIFIER, pause
 
 BED = TumorBed((shapely.box(100, 100, 1400, 900),))
 
@@ -180,8 +180,10 @@ def test_edge_tiles_are_outlined_and_counted(window):
     window.panel.review.fold.expand(animate=False)
     window.press(window.panel.review.outline_edges)
     assert len(window.viewer.layers["Edge tiles"].data) == 4 * score.edge_tiles > 0
-    words = f"without them {score.without_edge_tiles_percent:.1f}%"
-    wait_until(lambda: words in window.panel.review.figures.text())
+    figures = window.panel.review.figures
+    assert f"With them {score.tile_mean_percent:.1f}%" in figures.text()
+    window.controller.update(paper_method=False)
+    assert f"without them {score.without_edge_tiles_percent:.1f}%" in figures.text()
 
 
 def test_a_fresh_process_can_load_the_encoder_after_its_window(painted_slide, tmp_path):

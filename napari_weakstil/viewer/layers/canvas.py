@@ -59,6 +59,7 @@ class Canvas:
         self._has_landed = False
         self._after_zoom = _timer(owner, 120, self._fit_line_widths)
         self._after_move = _timer(owner, 0, self._show_overlays)
+        self._after_build = _timer(owner, 1, self._render)
         self._after_layer_change = _timer(owner, 0, self._follow_layer_list)
         self._connections = [
             *((event, self._on_camera) for event in self.camera.events),
@@ -77,6 +78,7 @@ class Canvas:
         """Leave the slide, but nothing that could pass for a live score or a bed being saved."""
         for signal, slot in self._connections:
             signal.disconnect(slot)
+        self._after_build.stop()
         self.viewer.mouse_move_callbacks.remove(self._on_hover)
         self._layers.pop("slide", None)
         self._clear()
@@ -85,6 +87,10 @@ class Canvas:
         state = self.controller.state
         if (state.document.slide if state.document else None) is not self._slide:
             self._build(state)
+            if self._slide:
+                # The rest gets a turn of the event loop to itself, while the pixels are read.
+                self._after_build.start()
+                return
         if self._offered is not None and not state.opening:
             self._drop_strays()
         if not state.document or not self.bed:
@@ -132,7 +138,9 @@ class Canvas:
             if name in self._layers:
                 if len(vectors):
                     self._pins[name].place(vector_placement(self._slide))
-                self._layers[name].data, self._layers[name].visible = vectors, bool(len(vectors))
+                # Hiding it would have napari build its whole scene again.
+                if len(vectors) or len(self._layers[name].data):
+                    self._layers[name].data = vectors
             elif len(vectors):
                 color = "#{:02x}{:02x}{:02x}".format(*OUTLINE_RGB[name])
                 style = {"edge_color": color, "vector_style": "line", "opacity": 1}

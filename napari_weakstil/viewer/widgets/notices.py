@@ -28,6 +28,7 @@ from napari_weakstil.viewer.widgets.slide_section import DoorstepForm, PixelSize
 from napari_weakstil.viewer.wording import score_words
 
 _REACHES_PERCENT = 70, 190
+_MIN_HEIGHT_PX, _MAX_QUESTION_PX = 70, 260
 
 
 class ClassQuestion(QWidget):
@@ -123,7 +124,9 @@ class Notices(QScrollArea):
     def __init__(
         self, controller: Controller, camera: Camera, browsing: Browsing, correcting: Correcting
     ) -> None:
-        super().__init__(widgetResizable=True, frameShape=QFrame.Shape.NoFrame, minimumHeight=70)
+        super().__init__(
+            widgetResizable=True, frameShape=QFrame.Shape.NoFrame, minimumHeight=_MIN_HEIGHT_PX
+        )
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.message = parts.Text()
@@ -158,6 +161,10 @@ class Notices(QScrollArea):
     def show_state(self, state: State) -> None:
         for part in self._parts:
             part.show_state(state)
+        # Nothing can go on without an answer, so the question gets room.
+        rows = len(self.class_question.roles) + 2 if state.undecided_outline else 0
+        asked_px = rows * (self.class_question.confirm.sizeHint().height() + 6)
+        self.setMinimumHeight(max(min(asked_px, _MAX_QUESTION_PX), _MIN_HEIGHT_PX))
         style = parts.ERROR_STYLE if state.message_is_error else parts.NOTICE_STYLE
         if state.message and self.message.styleSheet() != style:
             self.message.setStyleSheet(style)
