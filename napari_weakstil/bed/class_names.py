@@ -1,6 +1,7 @@
 """What the words that people give to shapes mean for the bed."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 UNCLASSIFIED = "(unclassified)"
@@ -59,5 +60,6 @@ def exclusion_name(label: str) -> str | None:
 
 def class_key(label: str) -> str:
     """Spellings of one class have one key. QuPath stars the classes that it does not measure."""
-    words = label.casefold().replace("_", " ").replace("*", "").replace(":", ": ").split()
+    plain = unicodedata.normalize("NFKC", label).casefold().rstrip(". ")
+    words = plain.replace("_", " ").replace("*", "").replace(":", ": ").split()
     return re.sub(r"^value (?=\d+$)", "", " ".join(words))

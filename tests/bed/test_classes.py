@@ -12,6 +12,7 @@ from PIL import Image, ImageFilter
 from napari_weakstil.bed.class_names import exclusion_name
 from napari_weakstil.bed.files import read_outline
 from napari_weakstil.bed.outline import ClassChoice
+from napari_weakstil.errors import BedError
 from napari_weakstil.study.settings import StudySettings
 
 NAMES = {
@@ -89,9 +90,11 @@ def test_regions_of_one_layer_keep_their_own_classes(tmp_path):
 
 
 def test_letter_case_does_not_split_a_polygon_of_a_table(tmp_path):
-    rows = "0,0,Tumor", "10,0,tumor", "10,10,TUMOR", "0,10,Tumor"
+    rows = "0,0,Tumor", "10,0,tumor", "10,10,TUMOR.", "0,10,Tumor"
     outline = read(tmp_path, "a.csv", "\n".join(["X_base,Y_base,label", *rows]))
     assert outline.to_bed()[0].area.area == 100
+    with pytest.raises(BedError, match="line 6 has another label"):
+        read(tmp_path, "a.csv", "\n".join(["X_base,Y_base,label", *rows, "0,5,Tumr"]))
 
 
 @given(st.sets(st.integers(1, 255), min_size=2, max_size=40))

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -21,8 +22,12 @@ def read_table(text: str, slide: Slide | None) -> Iterator[Shape]:
     origin = slide.scan_origin_px if slide else (0, 0)
     for section in _sections(text):
         if "x_base" in section[0]:
+            rows_of_name = Counter(class_key(row.get("roi_name", "")) for row in section)
             for _, alike in groupby(section, _polygon_key):
                 rows = list(alike)
+                # It would be skipped as a point, and the polygon would lose a corner.
+                if len(rows) < min(3, rows_of_name[class_key(rows[0].get("roi_name", ""))]):
+                    raise ValueError(f"line {rows[0]['#']} has another label than its polygon")
                 area = ring_area([_numbers(row, "x_base", "y_base") for row in rows])
                 label = class_of(rows[0].get("label"), rows[0].get("roi_name"))
                 yield Shape(translate(area, *origin), label)
