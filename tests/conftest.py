@@ -30,7 +30,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         starts_process = any(word in inspect.getsource(item.function) for word in _PROCESS_WORDS)
         needs_more = {"data", "qapp"} & set(item.fixturenames) or item.get_closest_marker("network")
-        if not (needs_more or starts_process):
+        if not (needs_more or starts_process or item.path.parent.name == "viewer"):
             item.add_marker("quick")
 
 

@@ -1,5 +1,6 @@
 """Results go to standard output; progress and failures to standard error."""
 
+import errno
 import json
 import os
 import sys
@@ -17,7 +18,10 @@ def print_result(fields: dict[str, Any], text: str, as_json: bool) -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         typer.echo(json.dumps(fields) if as_json else text)
-    except OSError:
+    except OSError as error:
+        # Windows has the second for a closed pipe.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            raise
         # Whoever read the output has gone, as `head` does. The files are still wanted.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 

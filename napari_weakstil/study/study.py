@@ -106,9 +106,12 @@ class Study:
         return list_slides(self.slides_folder)
 
     def holds(self, slide: Path) -> bool:
-        """By its place alone."""
-        above = [each.resolve() for each in slide.absolute().parents[: MAX_DEPTH + 1]]
-        return bool(self.slides_folder and self.slides_folder.resolve() in above)
+        """By its place alone. A study in a subfolder has its own slides, and its own blinding."""
+        top = self.slides_folder and self.slides_folder.resolve()
+        for folder in slide.absolute().parents[: MAX_DEPTH + 1]:
+            if folder.resolve() == top or is_study(folder):
+                return folder.resolve() == top
+        return False
 
     def missing_words(self, slides: Sequence[Path]) -> str:
         """A sentence, if slides that the study began with are gone."""
@@ -164,7 +167,9 @@ def open_study(folder: Path, reader: str | None = None) -> Study:
 
 def _is_listed(study: Study, folder: Path) -> bool:
     """Whether the study has slides in it."""
-    if study.slides_folder == folder.resolve():
+    inside = Path(os.path.relpath(folder.resolve(), study.slides_folder)).as_posix()
+    # Listing all is slow, and is needed only for a folder that has come since.
+    if inside == "." or any(name.startswith(f"{inside}/") for name in _first_names(study.folder)):
         return True
     return any(slide.parent.resolve() == folder.resolve() for slide in study.slides())
 

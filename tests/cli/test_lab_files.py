@@ -15,6 +15,7 @@ from PIL import Image
 from napari_weakstil import TumorBed, open_slide, score_slide, write_results
 from napari_weakstil.bed.tumor_bed import Exclusion
 from napari_weakstil.errors import SlideError
+from napari_weakstil.study.study import open_study
 from tests.cli.running import WEAKSTIL, lines, weakstil
 from tests.slides import damage_stored_tile, write_aperio
 
@@ -91,6 +92,7 @@ def test_a_gdc_download_is_two_slides_with_outlines_beside_them_or_at_the_top(ca
     assert [each["bed_source"] for each in scored(folder)] == list(map(str, beds))
 
     assert weakstil("study", "new", folder, "--reader", "A", "--cutoff", 33).exit_code == 0
+    assert not open_study(tmp_path).holds(first)
     moved = folder.rename(tmp_path / "moved")
     (alone,) = scored(moved / second.relative_to(folder))
     assert (alone["cutoff_percent"], alone["bed_source"]) == (33, str(moved / beds[1].name))
