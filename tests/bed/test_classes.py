@@ -97,6 +97,12 @@ def test_letter_case_does_not_split_a_polygon_of_a_table(tmp_path):
         read(tmp_path, "a.csv", "\n".join(["X_base,Y_base,label", *rows, "0,5,Tumr"]))
 
 
+def test_an_unknown_kind_of_napari_shape_is_not_dropped(tmp_path):
+    rows = [f"0,{kind},{n},{n % 2},{n // 2}" for n, kind in enumerate(["polygon"] * 3 + ["poly"])]
+    with pytest.raises(BedError, match="'poly' is not one of"):
+        read(tmp_path, "a.csv", "\n".join(["index,shape-type,vertex-index,axis-0,axis-1", *rows]))
+
+
 @given(st.sets(st.integers(1, 255), min_size=2, max_size=40))
 def test_a_label_mask_has_a_class_for_each_value(tmp_path, values):
     stripes = np.repeat(sorted(values), 8).astype(np.uint8)

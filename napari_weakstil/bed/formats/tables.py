@@ -45,6 +45,8 @@ def _napari_shapes(section: list[_Row]) -> Iterator[Shape]:
         vertices = [_numbers(row, x_axis, y_axis) for row in rows]
         if kind in ("polygon", "rectangle", "ellipse"):
             yield Shape((ellipse_in if kind == "ellipse" else ring_area)(vertices), UNCLASSIFIED)
+        elif kind not in ("line", "path"):
+            raise ValueError(f"'{kind}' is not one of napari's kinds of shape")
 
 
 def _sections(text: str) -> list[list[_Row]]:
