@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 import shapely
+from PIL import Image
 
 from napari_weakstil import score_slide
 from napari_weakstil.viewer.controller import Start
@@ -62,3 +63,17 @@ def test_outlines_and_slides_of_other_tools_open_rightly(window, cases, tmp_path
         assert window.settle().stil_percent == pytest.approx(expected)
     window.open(shutil.copyfile(pair, tmp_path / "a.vsi"))
     assert "Olympus VSI" in window.state.message
+
+
+def test_real_files_with_several_classes_are_asked_about(window, cases, tmp_path):
+    with Image.open(cases / "outlines/nine-classes.png") as mask:
+        Image.new("RGB", mask.size, "white").save(tmp_path / "a.png")
+    window.open(tmp_path / "a.png")
+    for name, chosen, area_px in (
+        ("class-in-label.geojson", "Tumor", 1_393_747),
+        ("nine-classes.png", "value 1", 3_396_318),
+    ):
+        window.panel.open_path(cases / "outlines" / name)
+        window.settle()
+        answer(window, **{chosen: "bed"})
+        assert window.bed.area.area == pytest.approx(area_px, rel=0.002)
