@@ -10,7 +10,7 @@ import shapely
 
 from napari_weakstil.bed.class_names import UNCLASSIFIED, class_key, exclusion_name
 from napari_weakstil.bed.correction import Correction
-from napari_weakstil.bed.geometry import Area
+from napari_weakstil.bed.geometry import Area, repaired
 from napari_weakstil.bed.tumor_bed import Exclusion, TumorBed
 from napari_weakstil.errors import BedError
 
@@ -97,16 +97,15 @@ class Outline:
     def proposed_roles(self, choice: ClassChoice) -> dict[str, ClassRole | None]:
         """By class. None where neither the user nor the class's name has said."""
         regions = _keys(shape.label for shape in self.shapes if not shape.exclusion)
-        said = {
-            key: role
-            for role, names in zip(ClassRole, vars(choice).values(), strict=True)
-            for key in _keys(names) - (_keys(choice.bed) if role is not ClassRole.BED else set())
-        }
-        return {
-            name: said.get(key, None if key in regions else ClassRole.LEFT_OUT)
-            for name in self.classes
-            for key in [class_key(name)]
-        }
+        # The last word counts, so a class that is named as the bed is the bed.
+        said = (
+            dict.fromkeys(_keys(choice.left_out), ClassRole.LEFT_OUT)
+            | dict.fromkeys(_keys(choice.ignored), ClassRole.IGNORED)
+            | dict.fromkeys(_keys(choice.bed), ClassRole.BED)
+        )
+        by_name = dict.fromkeys(_keys(self.classes) - regions, ClassRole.LEFT_OUT)
+        roles = by_name | said
+        return {name: roles.get(class_key(name)) for name in self.classes}
 
     def to_bed(self, choice: ClassChoice | None = None) -> tuple[TumorBed, ClassUse]:
         # The classes of the file that an export was made from are no longer in it.
@@ -171,5 +170,5 @@ def _keys(names: Iterable[str]) -> set[str]:
 def _overlaps(bed: Area, other: Area) -> bool:
     if not bed.intersects(other.envelope):
         return False
-    near = shapely.make_valid(shapely.clip_by_rect(bed, *other.bounds))
+    near = repaired(shapely.clip_by_rect(bed, *other.bounds))
     return bool(near.intersection(other).area > _MIN_OVERLAP_SHARE * min(bed.area, other.area))
