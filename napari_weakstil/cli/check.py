@@ -31,7 +31,7 @@ def check(
         verdicts = [_verdict(loaded, device) for device in listed_devices()]
     for fields in verdicts:
         print_result(fields, _summary(fields), as_json)
-    if unseen or not all(each["works"] for each in verdicts):
+    if unseen or not all(each["usable"] for each in verdicts):
         raise typer.Exit(1)
 
 
@@ -39,28 +39,33 @@ def _verdict(encoder: "Encoder", device: "torch.device") -> dict[str, Any]:
     from napari_weakstil.model.devices import device_name, why_unusable
     from napari_weakstil.model.runner import Runner
 
-    fields: dict[str, Any] = {"device": str(device), "name": device_name(device)}
-    if why := why_unusable(device):
-        return fields | {"works": False, "verdict": why, "trials": []}
+    fields = {
+        "device": str(device), "name": device_name(device), "usable": False,
+        "reason": why_unusable(device), "tiles_per_second": None, "trials": [],
+    }  # fmt: skip
+    if fields["reason"]:
+        return fields
     runner = Runner(encoder.build_embedder, device, encoder.sha256, is_thorough=True)
-    works = runner.embedder.device == device
-    verdict = f"works, in {runner.embedder.plan.words}" if works else "fails, so the CPU is used"
-    if works and device.type == "cuda":
-        from napari_weakstil.slide.cuda_tiles import why_not_decoding
-
-        why = why_not_decoding(device)
-        verdict += f"; the CPU decodes JPEG, since {why}" if why else "; it decodes JPEG too"
-    trials = [
-        {"plan": each.plan.words, "fault": each.fault, "tiles_per_s": each.tiles_per_s}
+    plan, speeds = runner.embedder.plan, {each.plan: each.tiles_per_s for each in runner.trials}
+    fields["trials"] = [
+        {"plan": each.plan.words, "fault": each.fault, "tiles_per_second": each.tiles_per_s}
         for each in runner.trials
         if each.plan.device == device
     ]
-    return fields | {"works": works, "verdict": verdict, "trials": trials}
+    if plan.device != device:
+        return fields | {"reason": "fails, so the CPU is used"}
+    reason = f"works, in {plan.words}"
+    if device.type == "cuda":
+        from napari_weakstil.slide.cuda_tiles import why_not_decoding
+
+        why = why_not_decoding(device)
+        reason += f"; the CPU decodes JPEG, since {why}" if why else "; it decodes JPEG too"
+    return fields | {"usable": True, "reason": reason, "tiles_per_second": speeds[plan]}
 
 
 def _summary(fields: dict[str, Any]) -> str:
     lines = [
-        f"{each['plan']}: {each['fault'] or format(each['tiles_per_s'], ',.1f') + ' tiles/s'}"
+        f"{each['plan']}: {each['fault'] or format(each['tiles_per_second'], ',.1f') + ' tiles/s'}"
         for each in fields["trials"]
     ]
-    return "\n  ".join([f"{fields['name']}: {fields['verdict']}", *lines])
+    return "\n  ".join([f"{fields['name']}: {fields['reason']}", *lines])

@@ -124,9 +124,9 @@ class Pipeline:
             yield from map_ahead(lambda group: self._embed([read(b) for b in group]), groups)
             return
         ahead = _BATCHES_AHEAD * batch_size // reader.block_side**2
-        with closing(map_ahead(read, blocks, ahead)) as read_blocks:
-            for group in groups:
-                yield self._embed(list(islice(read_blocks, len(group))))
+        with closing(map_ahead(read, blocks, ahead, reader.max_threads)) as read_blocks:
+            batches = (list(islice(read_blocks, len(group))) for group in groups)
+            yield from map_ahead(self._embed, batches, _BATCHES_AHEAD, _BATCHES_AHEAD)
 
     def _new_reader(self) -> TileReader:
         embedder = self.encoder.embedder(self.device)

@@ -1,6 +1,7 @@
 """Run an encoder and its inspector on batches of tiles, by one plan."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from napari_weakstil.model import inspection
+from napari_weakstil.model.cuda_steps import Replayed, Step, start_download
 from napari_weakstil.model.devices import exclusive
 from napari_weakstil.model.embedding import PATCHES_PER_TILE, Embedding
 from napari_weakstil.model.fusion import fuse_for_inference
@@ -39,6 +41,9 @@ class Embedder:
             self.batch_size = 1
         self._network, self._inspector = network.eval(), inspector.eval()
         self._zeros: dict[str, list[Tensor]] = {}
+        self._queueing = threading.Lock()
+        is_replayed = plan.is_fused and network.can_be_replayed
+        self._cuda_step: Step = Replayed(self._embed) if is_replayed else self._embed
         if plan.is_fused:
             fuse_for_inference(self._network, self.device)
             fuse_for_inference(self._inspector, self.device)
@@ -72,25 +77,35 @@ class Embedder:
         return int(self(blank).features.shape[-1])
 
     def _batch(self, tiles: Tensor) -> Embedding:
-        count = len(tiles)
         if self.device.type == "cuda":
-            # From pinned memory, the copy needs no staging by the driver.
-            tiles = tiles if tiles.is_cuda else tiles.pin_memory()
-            tiles = tiles.to(self.device, non_blocking=True)
-            # cuDNN plans anew for each batch size, which takes longer than the padding does.
-            tiles = torch.cat([tiles, tiles[:1].expand(self.batch_size - count, -1, -1, -1)])
-        with exclusive(self.device):
-            output, looks, peaks, *found = [
-                each[:count].cpu().numpy() for each in self._embed(tiles)
-            ]
+            outputs = self._embed_on_cuda(tiles)
+        else:
+            with exclusive(self.device):
+                outputs = [each.cpu() for each in self._embed(*self._resized(tiles))]
+        output, looks, peaks, *found = (each[: len(tiles)].numpy() for each in outputs)
         if not (np.isfinite(peaks).all() and np.isfinite(output).all()):
             raise FloatingPointError("it gives features that are not numbers")
         return self._finished(output, looks, *found)
 
-    def _embed(self, tiles: Tensor) -> tuple[Tensor, ...]:
-        rgb = self._on_device(tiles, self.spec.input_px)
-        is_same = self.spec.input_px == INSPECTED_PX
-        inspected = rgb if is_same else self._on_device(tiles, INSPECTED_PX)
+    def _embed_on_cuda(self, tiles: Tensor) -> Sequence[Tensor]:
+        """One thread queues its batch while others wait for theirs, or finish them."""
+        # From pinned memory, the copy needs no staging by the driver.
+        tiles = tiles if tiles.is_cuda else tiles.pin_memory()
+        with self._queueing, torch.cuda.device(self.device):
+            tiles = tiles.to(self.device, non_blocking=True)
+            # cuDNN plans anew for each batch size, which takes longer than the padding does.
+            if (missing := self.batch_size - len(tiles)) > 0:
+                tiles = torch.cat([tiles, tiles[:1].expand(missing, -1, -1, -1)])
+            wait = start_download(self._cuda_step(*self._resized(tiles)))
+        return wait()
+
+    def _resized(self, tiles: Tensor) -> list[Tensor]:
+        """For the encoder, and then for the inspector if that needs another size."""
+        sides_px = dict.fromkeys([self.spec.input_px, INSPECTED_PX])
+        return [self._on_device(tiles, side_px) for side_px in sides_px]
+
+    def _embed(self, *resized: Tensor) -> tuple[Tensor, ...]:
+        rgb, inspected = resized[0], resized[-1]
         coarse = rgb
         while not coarse.shape[-1] % (2 * _TISSUE_PX):
             coarse = halved(coarse)
@@ -101,9 +116,7 @@ class Embedder:
         )
         return *self._where(readable.any((1, 2)), self._outputs, rgb, coarse, readable), *found
 
-    def _where(
-        self, is_due: Tensor, step: Callable[..., Sequence[Tensor]], *inputs: Tensor
-    ) -> Sequence[Tensor]:
+    def _where(self, is_due: Tensor, step: Step, *inputs: Tensor) -> Sequence[Tensor]:
         """The other tiles get zeros."""
         # On a GPU, skipping glass would cost more in new batch shapes than it saves.
         if self.device.type != "cpu" or is_due.all():

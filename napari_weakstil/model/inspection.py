@@ -1,5 +1,6 @@
 """Read the inspector's maps: what is tissue, and which of it cannot be read."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -39,8 +40,9 @@ def inspect(maps: InspectorMaps, glance: Glance, spec: EncoderSpec) -> tuple[Ten
     """
     rule, mask = spec.inspection, glance.mask
     seen = (maps.tissue.sigmoid() > rule.min_tissue_probability).float()
-    thresholds = mask.new_tensor(rule.min_flaw_probabilities).logit()[:, None, None]
-    excess, index = (maps.flaws - thresholds).max(1, keepdim=True)
+    # As plain numbers: a tensor of them would have to be copied to the device each time.
+    limits = enumerate(math.log(p / (1 - p)) for p in rule.min_flaw_probabilities)
+    excess, index = torch.stack([maps.flaws[:, i] - x for i, x in limits], 1).max(1, keepdim=True)
     is_flawed = excess > 0
     # The tissue rule goes by texture and dye, which are just what spoiled tissue lacks.
     is_missed = is_flawed | (_of_squares(seen) - _of_squares(mask) > rule.min_missed_tissue_share)

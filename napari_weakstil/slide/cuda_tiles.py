@@ -27,6 +27,7 @@ class CudaTileReader(TileReader):
     """Blocks that are not plain, intact JPEG go the CPU's way."""
 
     block_side = 4
+    max_threads = 8
 
     def __init__(self, slide: Slide, tile_px: int, wanted_px: int, device: torch.device) -> None:
         super().__init__(slide, tile_px, wanted_px)

@@ -22,6 +22,7 @@ class TileReader:
 
     block_side = 3
     """Tiles are read in aligned squares of this many a side, as neighbors share stored tiles."""
+    max_threads = 16
 
     def __init__(self, slide: Slide, tile_px: int, wanted_px: int, exact: bool = False) -> None:
         """`tile_px` is the width. Where pixels are not square, tiles are resized to be."""

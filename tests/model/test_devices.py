@@ -119,7 +119,7 @@ def test_a_card_that_torch_lists_but_cannot_use_gives_way_to_the_cpu(monkeypatch
     with pytest.raises(ModelError, match="no kernel image"):
         devices.choose_device("cuda")
     checked = weakstil("check", "--json")
-    assert (checked.exit_code, [each["works"] for each in lines(checked)]) == (1, [False, True])
+    assert (checked.exit_code, [each["usable"] for each in lines(checked)]) == (1, [False, True])
 
 
 def test_an_idle_gpu_is_named_when_torch_has_no_cuda(monkeypatch):
@@ -167,7 +167,9 @@ def test_every_tensor_is_on_the_device_and_suits_mps(name):
     encoder = load_encoder(name, tiling=Tiling.SPLIT)
     embedder = encoder.build_embedder(Plan(torch.device("meta"), torch.float16, True))
     with torch.no_grad(), AsOnMps():
-        assert all(each.is_meta for each in embedder._embed(trials.trial_tiles()))
+        assert all(
+            each.is_meta for each in embedder._embed(*embedder._resized(trials.trial_tiles()))
+        )
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 40))
@@ -184,7 +186,7 @@ def test_the_fused_maximum_equals_torchs_own(height, width):
 
 def test_one_thread_at_a_time_uses_mps(model):
     embedder, inside, most = model.encoder.build_embedder(), [], []
-    outputs = embedder._embed(trials.trial_tiles())
+    outputs = embedder._embed(*embedder._resized(trials.trial_tiles()))
 
     def embed(_):
         inside.append(1)
@@ -193,7 +195,7 @@ def test_one_thread_at_a_time_uses_mps(model):
         inside.pop()
         return [each.detach().clone() for each in outputs]
 
-    embedder.device, embedder._embed = GPU, embed
+    embedder.device, embedder._embed, embedder._resized = GPU, embed, lambda tiles: [tiles]
     threads = [threading.Thread(target=embedder, args=[trials.trial_tiles()]) for _ in range(3)]
     for each in threads:
         each.start()

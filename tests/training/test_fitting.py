@@ -20,6 +20,7 @@ from napari_weakstil.training.fit_head import (
 )
 from napari_weakstil.training.folds import stratified_folds
 from napari_weakstil.training.outputs import model_card
+from tests.slide.test_tiles import DEVICES
 from tests.training.plain_loop import plain_fit
 from tests.training.planted import planted_bags
 
@@ -56,6 +57,20 @@ def test_settings_side_by_side_equal_a_plain_loop_with_torchs_adam(head):
         epoch, auc, plain = plain_fit(bags[:20], bags[20:], fit.step_rule, protocol)
         assert (fit.epoch, fit.auc) == (epoch, pytest.approx(auc))
         torch.testing.assert_close(fit.head.state_dict(), plain.state_dict(), atol=2e-4, rtol=0)
+
+
+@pytest.mark.parametrize("device", DEVICES[1:])
+@pytest.mark.parametrize("head", HEADS)
+def test_a_gpu_fits_each_head_as_the_cpu_does(head, device):
+    bags = planted_bags(36, 30, 12)
+    on_cpu, on_gpu = (
+        fit_heads(bags[:20], bags[20:], GRID[:2], Protocol(head, epochs=2, device=torch.device(d)))
+        for d in ("cpu", device)
+    )
+    for expected, found in zip(on_cpu, on_gpu, strict=True):
+        torch.testing.assert_close(
+            found.head.state_dict(), expected.head.state_dict(), atol=2e-3, rtol=0
+        )
 
 
 @pytest.mark.parametrize("head", [HeadKind.GATED, HeadKind.TWO_LAYER, HeadKind.ECTIL])

@@ -1,0 +1,51 @@
+"""Keep an NVIDIA GPU busy from Python, whose threads each wait their turn to launch a kernel."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+Step = Callable[..., Sequence[Tensor]]
+
+
+class Replayed:
+    """Records a step's kernels at its first call, and from then on launches them as one.
+
+    The inputs must keep their shapes, and each call overwrites the outputs of the last.
+    """
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
+        if self._graph and inputs[0].shape == self._inputs[0].shape:
+            for recorded, given in zip(self._inputs, inputs, strict=True):
+                recorded.copy_(given)
+        else:
+            self._record(inputs)
+        assert self._graph
+        self._graph.replay()
+        return self._outputs
+
+    def _record(self, inputs: Sequence[Tensor]) -> None:
+        self._graph, self._inputs = None, [each.clone() for each in inputs]
+        # cuDNN cannot choose its kernels while they are recorded.
+        self._step(*self._inputs)
+        graph = torch.cuda.CUDAGraph()
+        # Other threads may be decoding tiles meanwhile.
+        with torch.cuda.graph(graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"):
+            self._outputs = self._step(*self._inputs)
+        self._graph = graph
+
+
+def start_download(outputs: Sequence[Tensor]) -> Callable[[], Sequence[Tensor]]:
+    """Queue the copies. The result waits for them alone, and not for work that is queued later."""
+    copies = [each.to("cpu", non_blocking=True) for each in outputs]
+    copied = torch.cuda.current_stream().record_event()
+
+    def wait() -> Sequence[Tensor]:
+        copied.synchronize()
+        return copies
+
+    return wait
