@@ -18,15 +18,13 @@ from napari_weakstil.model.inspector import INSPECTED_PX, Inspector, halved
 from napari_weakstil.model.networks import EncoderNetwork
 from napari_weakstil.model.plans import Plan
 from napari_weakstil.model.points import by_square, tally
-from napari_weakstil.model.pooling import pooled
-from napari_weakstil.model.spec import SQUARES_PER_TILE, TILE_UM, EncoderSpec
+from napari_weakstil.model.spec import SQUARES_PER_TILE, EncoderSpec
 from napari_weakstil.model.square_features import Tally, square_features
-from napari_weakstil.slide.tissue import TISSUE_MPP
 
-_TISSUE_PX = round(TILE_UM / TISSUE_MPP)
-# A CPU is fastest while a batch's activations fit its cache.
-_BATCH_SIZES = {"cpu": 2, "cuda": 128}
+# On a CPU, small tiles go by the block: threads lose less time in handing Python over.
+_BATCH_SIZES = {"cpu": 9, "cuda": 128}
 _LOOKS_A_MAP = 48
+_KEPT_BYTES = 31 << 20
 
 
 class Embedder:
@@ -40,7 +38,10 @@ class Embedder:
         if self.device.type == "cpu" and spec.input_px > INSPECTED_PX:
             self.batch_size = 1
         self._network, self._inspector = network.eval(), inspector.eval()
-        self._zeros: dict[str, list[Tensor]] = {}
+        self._samples: dict[str, Sequence[Tensor]] = {}
+        # Once glibc has freed a block this large, it stops handing smaller ones back to the system,
+        # which would have to clear their pages anew for each tile.
+        np.empty(_KEPT_BYTES, np.uint8)
         self._queueing = threading.Lock()
         is_replayed = plan.is_fused and network.can_be_replayed
         self._cuda_step: Step = Replayed(self._embed) if is_replayed else self._embed
@@ -50,7 +51,9 @@ class Embedder:
         with exclusive(self.device):
             self._network.to(self.device, plan.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
             self._inspector.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            mean, std = torch.tensor([spec.mean, spec.std], device=self.device)[..., None, None]
+            mean, std = torch.tensor([spec.mean, spec.std], device=self.device).repeat(
+                1, spec.input_px
+            )
             self._gain, self._offset = 1 / (255 * std), -mean / std
 
     @torch.inference_mode()
@@ -99,22 +102,20 @@ class Embedder:
             wait = start_download(self._cuda_step(*self._resized(tiles)))
         return wait()
 
-    def _resized(self, tiles: Tensor) -> list[Tensor]:
-        """For the encoder, and then for the inspector if that needs another size."""
-        sides_px = dict.fromkeys([self.spec.input_px, INSPECTED_PX])
-        return [self._on_device(tiles, side_px) for side_px in sides_px]
+    def _resized(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
+        """Rows of interleaved colors for the encoder, and float planes for the inspector."""
+        sides_px = self.spec.input_px, INSPECTED_PX
+        resized = {side_px: self._on_device(tiles, side_px) for side_px in set(sides_px)}
+        rgb, inspected = (resized[side_px] for side_px in sides_px)
+        return rgb.permute(0, 2, 3, 1).flatten(2), inspected.contiguous().float()
 
-    def _embed(self, *resized: Tensor) -> tuple[Tensor, ...]:
-        rgb, inspected = resized[0], resized[-1]
-        coarse = rgb
-        while not coarse.shape[-1] % (2 * _TISSUE_PX):
-            coarse = halved(coarse)
-        coarse = coarse if coarse.shape[-1] == _TISSUE_PX else pooled(coarse, _TISSUE_PX)
+    def _embed(self, rows: Tensor, inspected: Tensor) -> tuple[Tensor, ...]:
+        coarse = halved(inspected)
         glance = inspection.Glance.at(coarse, self.spec)
         readable, *found = self._where(
             glance.may_be_tissue(self.spec), self._inspect, inspected, *glance
         )
-        return *self._where(readable.any((1, 2)), self._outputs, rgb, coarse, readable), *found
+        return *self._where(readable.any((1, 2)), self._outputs, rows, coarse, readable), *found
 
     def _where(self, is_due: Tensor, step: Step, *inputs: Tensor) -> Sequence[Tensor]:
         """The other tiles get zeros."""
@@ -122,29 +123,28 @@ class Embedder:
         if self.device.type != "cpu" or is_due.all():
             return step(*inputs)
         # Not every network takes an empty batch, so the shapes are learned from a tile.
-        if step.__name__ not in self._zeros:
-            first = step(*(each[:1] for each in inputs))
-            self._zeros[step.__name__] = [torch.zeros_like(each) for each in first]
-        outputs = [torch.cat([each] * len(is_due)) for each in self._zeros[step.__name__]]
-        if is_due.any():
-            for output, part in zip(outputs, step(*(each[is_due] for each in inputs)), strict=True):
-                output[is_due] = part
+        if step.__name__ not in self._samples:
+            self._samples[step.__name__] = step(*(each[:1] for each in inputs))
+        samples = self._samples[step.__name__]
+        outputs = [each.new_zeros(len(is_due), *each.shape[1:]) for each in samples]
+        if len(due := is_due.nonzero()[:, 0]):
+            parts = step(*(each.index_select(0, due) for each in inputs))
+            for output, part in zip(outputs, parts, strict=True):
+                output.index_copy_(0, due, part)
         return outputs
 
     def _inspect(self, rgb: Tensor, *glance: Tensor) -> Sequence[Tensor]:
         return inspection.inspect(self._inspector(rgb), inspection.Glance(*glance), self.spec)
 
-    def _outputs(self, rgb: Tensor, coarse: Tensor, readable: Tensor) -> tuple[Tensor, ...]:
+    def _outputs(self, rows: Tensor, coarse: Tensor, readable: Tensor) -> tuple[Tensor, ...]:
         """The last shows any overflow, which the marks of nuclei would hide."""
-        normalized = torch.addcmul(self._offset, rgb, self._gain)
-        output, maps = self._network.examine(
-            normalized.to(self.plan.dtype, memory_format=torch.channels_last)
-        )
+        normalized = torch.addcmul(self._offset, rows, self._gain).to(self.plan.dtype)
+        output, maps = self._network.examine(normalized.unflatten(2, (-1, 3)).permute(0, 3, 1, 2))
         density = -(coarse / 255).clamp(min=0.02).log()
         mean, square = _patches(density), _patches(density.square())
         looks = [_patches(each[:, :_LOOKS_A_MAP].float()) for each in maps]
         looks += [mean, (square - mean.square()).clamp(min=0).sqrt()]
-        peaks = output.amax(tuple(range(1, output.ndim))).view(len(rgb), -1).float()
+        peaks = output.amax(tuple(range(1, output.ndim))).view(len(rows), -1).float()
         joined = torch.cat(looks, 1).permute(0, 2, 3, 1).half()
         return self._network.finish(output, readable), joined, peaks
 
@@ -175,12 +175,12 @@ class Embedder:
         )
 
     def _on_device(self, tiles: Tensor, side_px: int) -> Tensor:
+        if tiles.shape[-1] == side_px:
+            return tiles.to(self.device)
         # The CPU resizes uint8 directly and fast; CUDA is faster still, on floats.
         tiles = tiles.float() if self.device.type == "cuda" else tiles.cpu()
-        if tiles.shape[-1] != side_px:
-            tiles = functional.interpolate(tiles, side_px, mode="bicubic", antialias=True)
-        rgb = tiles.to(self.device).contiguous()
-        return rgb.clamp(0, 255) if rgb.is_floating_point() else rgb.float()
+        tiles = functional.interpolate(tiles, side_px, mode="bicubic", antialias=True)
+        return (tiles.clamp_(0, 255) if tiles.is_floating_point() else tiles).to(self.device)
 
 
 def _patches(maps: Tensor) -> Tensor:

@@ -25,9 +25,7 @@ class EncoderNetwork(nn.Module):
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__()
         self.spec = spec
-        self.can_be_replayed = spec.kind == "nuclei" or (
-            spec.kind == "pooled" and spec.input_px % 256 == 0 and not spec.steadying
-        )
+        self.can_be_replayed = spec.kind in ("nuclei", "pooled") and not spec.steadying
         """It is known to copy nothing from the CPU as it runs."""
 
     def load_strictly(self, weights: dict[str, Tensor]) -> None:
