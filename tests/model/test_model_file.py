@@ -111,10 +111,10 @@ def test_running_out_of_memory_shrinks_the_batch(model, painted_picture):
     embedder = replace(model.encoder).embedder(torch.device("cpu"))
     expected, embed = embedder(tiles).features, embedder._embed
 
-    def tight(batch):
+    def tight(batch, *others):
         if len(batch) > 1:
             raise torch.OutOfMemoryError
-        return embed(batch)
+        return embed(batch, *others)
 
     embedder._embed = tight
     assert embedder(tiles).features == pytest.approx(expected, abs=0.1)

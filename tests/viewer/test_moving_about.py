@@ -11,7 +11,7 @@ from napari_weakstil import Exclusion, TumorBed
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.viewer import internals
 from napari_weakstil.viewer.tools import Tool
-from tests.viewer.window import LEFT, MOVE, NO_BUTTON, PRESS, RELEASE, pause
+from tests.viewer.window import LEFT, MOVE, NO_BUTTON, PRESS, RELEASE, pause, wait_until
 
 MIDDLE, RIGHT = Qt.MouseButton.MiddleButton, Qt.MouseButton.RightButton
 Key = Qt.Key
@@ -197,6 +197,21 @@ def test_the_next_slide_shows_its_own_pixels_in_the_same_layer(window, painted_p
         )
         layers.append(window.viewer.layers[0])
     assert (len(set(layers)), layers[0].name) == (1, "c.tiff")
+
+
+def test_slides_left_in_mid_change_leave_no_trace_on_the_last(window, painted_picture, tmp_path):
+    paths = [write_slide(tmp_path / f"{i}.tiff", painted_picture[i:], 0.5) for i in range(3)]
+    for number, path in enumerate(paths):
+        window.open(path)
+        window.controller.edit_bed(TumorBed((shapely.box(0, 0, 400 * (number + 1), 500),)))
+        window.settle()
+    for path in (paths[0], paths[2], paths[1]):
+        window.controller.open(path)
+        wait_until(lambda path=path: window.state.document.slide.path == path)
+    score = window.settle()
+    (shape,) = window.viewer.layers["Tumor bed"].data
+    assert (shape[:, 1].max(), window.bed.area.bounds[2]) == (800, 800)
+    assert window.panel.canvas.heatmap._shown[0] is score.tile_map
 
 
 def test_the_window_does_without_napari_s_private_names(window, monkeypatch):

@@ -1,5 +1,8 @@
 """The bed as a Shapes layer. The layer is only a view: each finished edit becomes a new bed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from napari.layers import Shapes
 from qtpy.QtCore import QTimer
@@ -42,12 +45,9 @@ class BedLayer:
         if not force and self._drawn_as([ring.handles for ring in self._rings]):
             self._show_handles()
             return
-        with (
-            self.layer.events.data.blocker(self._on_event),
-            self.layer.events.features.blocker(self._on_event),
-        ):
-            self.layer.data = []
-            if self._rings:
+        self.clear()
+        if self._rings:
+            with self._unwatched():
                 self.layer.add_polygons(
                     [ring.handles[:, ::-1] for ring in self._rings],
                     edge_color=[_color(ring) for ring in self._rings],
@@ -58,6 +58,17 @@ class BedLayer:
                 )
         self._is_drawing = False
         self._show_handles()
+
+    def clear(self) -> None:
+        if self.layer.nshapes:
+            with self._unwatched():
+                self.layer.data = []
+
+    @contextmanager
+    def _unwatched(self) -> Iterator[None]:
+        events = self.layer.events
+        with events.data.blocker(self._on_event), events.features.blocker(self._on_event):
+            yield
 
     def use(self, tool: Tool) -> None:
         if tool is not self._tool:

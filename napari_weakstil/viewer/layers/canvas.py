@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import napari
 import numpy as np
 from napari.layers import Layer, Vectors
 from qtpy.QtCore import QObject, QTimer
+from qtpy.QtWidgets import QWidget
 
 from napari_weakstil.samples.sample import Sample
 from napari_weakstil.slide.base import Slide
@@ -15,6 +17,7 @@ from napari_weakstil.viewer.controller import Controller
 from napari_weakstil.viewer.hover import words_at
 from napari_weakstil.viewer.layers.bed import BedLayer
 from napari_weakstil.viewer.layers.camera import Camera
+from napari_weakstil.viewer.layers.curtain import Curtain
 from napari_weakstil.viewer.layers.evidence import EvidenceLayer, heat_share
 from napari_weakstil.viewer.layers.heatmap import HeatmapLayer
 from napari_weakstil.viewer.layers.left_out import LeftOutLayer
@@ -41,7 +44,9 @@ _ORDER = "slide", "heatmap", "left out", "evidence", *OUTLINE_RGB, "bed"
 class Canvas:
     """Call it on the window's thread."""
 
-    def __init__(self, viewer: napari.Viewer, controller: Controller, owner: QObject) -> None:
+    def __init__(
+        self, viewer: napari.Viewer, surface: QWidget, controller: Controller, owner: QObject
+    ) -> None:
         self.viewer, self.controller, self._owner = viewer, controller, owner
         self.camera, self.worker = Camera(viewer, controller), Worker(controller.post)
         self.slide: SlideLayer | None = None
@@ -59,7 +64,7 @@ class Canvas:
         self._has_landed = False
         self._after_zoom = _timer(owner, 120, self._fit_line_widths)
         self._after_move = _timer(owner, 0, self._show_overlays)
-        self._after_build = _timer(owner, 1, self._render)
+        self.curtain = Curtain(surface, owner)
         self._after_layer_change = _timer(owner, 0, self._follow_layer_list)
         self._connections = [
             *((event, self._on_camera) for event in self.camera.events),
@@ -78,7 +83,7 @@ class Canvas:
         """Leave the slide, but nothing that could pass for a live score or a bed being saved."""
         for signal, slot in self._connections:
             signal.disconnect(slot)
-        self._after_build.stop()
+        self.curtain.lift()
         self.viewer.mouse_move_callbacks.remove(self._on_hover)
         self._layers.pop("slide", None)
         self._clear()
@@ -87,10 +92,9 @@ class Canvas:
         state = self.controller.state
         if (state.document.slide if state.document else None) is not self._slide:
             self._build(state)
-            if self._slide:
-                # The rest gets a turn of the event loop to itself, while the pixels are read.
-                self._after_build.start()
-                return
+            self._change_slide()
+        if self.curtain.is_down:
+            return
         if self._offered is not None and not state.opening:
             self._drop_strays()
         if not state.document or not self.bed:
@@ -106,11 +110,29 @@ class Canvas:
             self.viewer.help = words
             if self.bed.layer.help != words:
                 self.bed.layer.help = words
-        if not self._has_landed and not state.opening:
-            self._has_landed = True
-            self.camera.land()
+        self._land()
         self._show_overlays()
         self._label()
+
+    def _change_slide(self) -> None:
+        """What `_render` would do at once, a part at a time."""
+        bed, document = self.bed, self.controller.state.document
+        if not bed or not document:
+            return self.curtain.lift()
+        return self.curtain.lower_for(
+            bed.clear,
+            partial(bed.show, document.bed),
+            lambda: self._show_outlines(self.controller.state),
+            self._land,
+            self._fit_line_widths,
+            self._show_overlays,
+            self._render,
+        )
+
+    def _land(self) -> None:
+        if not self._has_landed and not self.controller.state.opening:
+            self._has_landed = True
+            self.camera.land()
 
     def _show_overlays(self) -> None:
         state = self.controller.state
@@ -189,7 +211,7 @@ class Canvas:
             self._add("bed", self.bed.layer)
         self.viewer.canvas.overlays.scale_bar.visible = True
         self._has_landed, self._pen = False, None
-        return self._after_zoom.start()
+        return None
 
     def _add(self, name: str, layer: Layer) -> None:
         layers, self._layers[name] = self.viewer.layers, layer
@@ -245,7 +267,7 @@ class Canvas:
             self.controller.close_slide()
         elif any(layer not in self.viewer.layers for layer in self._layers.values()):
             self._build(self.controller.state)
-            self._render()
+            self._change_slide()
 
     def _drop_strays(self) -> None:
         self._offered = None
@@ -262,8 +284,9 @@ class Canvas:
             self.evidence.follow_camera()
 
     def _on_zoom(self) -> None:
-        self._after_zoom.start()
-        self._after_move.start()
+        if not self.curtain.is_down:
+            self._after_zoom.start()
+            self._after_move.start()
 
     def _on_hover(self, _: napari.Viewer, event: Any) -> None:
         if self._slide:

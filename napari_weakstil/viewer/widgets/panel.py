@@ -48,7 +48,7 @@ class Panel(QWidget):
         controller = self.controller = Controller(Mailbox(self).post, _last_settings.get(viewer))
         self.browsing, self.exports = Browsing(controller), Exports(controller)
         self.chores, correcting = Chores(controller, self.browsing), Correcting(controller)
-        self.canvas = Canvas(viewer, controller, self)
+        self.canvas = Canvas(viewer, surface, controller, self)
         camera = self.canvas.camera
         self.stage = Stage(surface, camera, controller, correcting)
         pointer = self.stage.pointer
