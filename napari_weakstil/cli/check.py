@@ -56,7 +56,7 @@ def _verdict(encoder: "Encoder", device: "torch.device") -> dict[str, Any]:
         return fields | {"reason": "fails, so the CPU is used"}
     reason = f"works, in {plan.words}"
     if device.type == "cuda":
-        from napari_weakstil.slide.cuda_tiles import why_not_decoding
+        from napari_weakstil.features.decoding import why_not_decoding
 
         why = why_not_decoding(device)
         reason += f"; the CPU decodes JPEG, since {why}" if why else "; it decodes JPEG too"

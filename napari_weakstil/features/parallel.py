@@ -9,18 +9,24 @@ from typing import TypeVar
 import torch
 from threadpoolctl import ThreadpoolController
 
+_MAX_THREADS = 16
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+
+def thread_count() -> int:
+    return min(torch.get_num_threads(), _MAX_THREADS)
 
 
 def map_ahead(
     work: Callable[[_Item], _Result],
     items: Iterable[_Item],
     ahead: int = 0,
-    max_threads: int = 16,
+    max_threads: int = _MAX_THREADS,
 ) -> Generator[_Result, None, None]:
     """At least one item a thread is under way. Closing the generator drops the rest."""
-    threads = min(torch.get_num_threads(), max_threads)
+    threads = min(thread_count(), max_threads)
     pool = ThreadPoolExecutor(threads, "weakstil-tiles", _use_one_core, (_openmp(),))
     pending: deque[Future[_Result]] = deque()
     try:

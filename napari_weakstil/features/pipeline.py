@@ -14,13 +14,13 @@ from torch import Tensor
 from napari_weakstil.advice import advise
 from napari_weakstil.errors import PixelSizeError, SlideError, StorageError
 from napari_weakstil.features.cache import FeatureCache
+from napari_weakstil.features.decoding import decodes_on
 from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.features.order import reading_order
 from napari_weakstil.features.parallel import map_ahead
 from napari_weakstil.model.embedding import Embedding
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.trials import trial_tiles
-from napari_weakstil.model.triton_guard import load_triton_apart
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.tiles import TileReader
 
@@ -43,16 +43,7 @@ def warm_up(encoder: Encoder, device: torch.device) -> None:
     """Load the network and let the device pick its kernels, so that the first slide need not."""
     runner = encoder.runner(device)
     runner(trial_tiles())
-    _decodes_on(runner.embedder.device)
-
-
-def _decodes_on(device: torch.device) -> bool:
-    if device.type != "cuda":
-        return False
-    load_triton_apart()
-    from napari_weakstil.slide.cuda_tiles import why_not_decoding
-
-    return not why_not_decoding(device)
+    decodes_on(runner.embedder.device)
 
 
 class Pipeline:
@@ -131,7 +122,7 @@ class Pipeline:
     def _new_reader(self) -> TileReader:
         embedder = self.encoder.embedder(self.device)
         arguments = self.slide, self.grid.tile_px, embedder.wanted_px
-        if not _decodes_on(embedder.device):
+        if not decodes_on(embedder.device):
             return TileReader(*arguments)
         from napari_weakstil.slide.cuda_tiles import CudaTileReader
 

@@ -180,7 +180,7 @@ class Embedder:
         # The CPU resizes uint8 directly and fast; CUDA is faster still, on floats.
         tiles = tiles.float() if self.device.type == "cuda" else tiles.cpu()
         tiles = functional.interpolate(tiles, side_px, mode="bicubic", antialias=True)
-        return (tiles.clamp_(0, 255) if tiles.is_floating_point() else tiles).to(self.device)
+        return (tiles.clamp_(0, 255).round_().byte() if tiles.is_cuda else tiles).to(self.device)
 
 
 def _patches(maps: Tensor) -> Tensor:

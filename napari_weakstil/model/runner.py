@@ -27,7 +27,8 @@ class Runner:
         self._build, self._wanted, self._plans = build, device, plans_for(device)
         self._outcome, self._lock = Outcome(device, encoder_sha256), threading.Lock()
         self.trials: list[Trial] = []
-        known = None if is_thorough else self._outcome.load(self._plans)
+        by_name = {plan.name: plan for plan in self._plans}
+        known = None if is_thorough else by_name.get(self._outcome.load())
         with self._explained():
             self.embedder = self._first_built(known) if known else self._tried(is_thorough)
         if known and known.device != device:
@@ -64,7 +65,7 @@ class Runner:
         if not best or not best.embedder:
             raise RuntimeError(self.trials[-1].fault)
         if not any(each.is_out_of_memory for each in self.trials):
-            self._outcome.save(best.plan)
+            self._outcome.save(best.plan.name)
         if (first := self.trials[0]).fault:
             self._tell(first.plan, first.fault, best.plan)
         return best.embedder
@@ -76,7 +77,7 @@ class Runner:
         plan = next(each for each in later if not is_overflow or each.dtype == torch.float32)
         self.embedder = self._first_built(plan)
         if is_overflow:
-            self._outcome.save(self.embedder.plan)
+            self._outcome.save(self.embedder.plan.name)
         self._tell(failed, devices.first_line(error), self.embedder.plan)
 
     def _first_built(self, plan: Plan) -> Embedder:

@@ -83,18 +83,18 @@ def _speed(embedder: Embedder, tiles: Tensor) -> float:
 
 
 class Outcome:
-    """The plan that a device and an encoder came to, with these versions of the libraries."""
+    """What a trial of an encoder or decoder came to, on this device with these libraries."""
 
-    def __init__(self, device: torch.device, encoder_sha256: str) -> None:
-        versions = [version(name) for name in (APP_NAME, "torch", "timm")]
-        key = repr((devices.hardware_of(device), encoder_sha256, versions))
+    def __init__(self, device: torch.device, subject: str) -> None:
+        versions = [version(name) for name in (APP_NAME, "torch", "torchvision", "timm")]
+        key = repr((devices.hardware_of(device), subject, versions))
         self._path = cache_folder() / "devices" / hashlib.sha256(key.encode()).hexdigest()[:32]
 
-    def load(self, plans: list[Plan]) -> Plan | None:
+    def load(self) -> str:
         with suppress(OSError, ValueError):
-            return {plan.name: plan for plan in plans}.get(self._path.read_text("ascii"))
-        return None
+            return self._path.read_text("utf-8")
+        return ""
 
-    def save(self, plan: Plan) -> None:
+    def save(self, words: str) -> None:
         with suppress(StorageError):
-            write_text(self._path, plan.name)
+            write_text(self._path, words)

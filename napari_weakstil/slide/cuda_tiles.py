@@ -1,12 +1,9 @@
 """Decode a block of tiles on the GPU, where reading would otherwise starve the network."""
 
 import threading
-import time
 from contextlib import suppress
-from functools import cache
 
 import numpy as np
-import simplejpeg
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -20,7 +17,7 @@ from napari_weakstil.slide.stored import StoredLevel
 from napari_weakstil.slide.tiles import TileReader
 
 _STORED_TILES_PER_STREAM = 32
-_MAX_GRAY_LEVELS = 3.0
+MAX_GRAY_LEVELS = 3.0
 
 
 class CudaTileReader(TileReader):
@@ -62,7 +59,7 @@ class CudaTileReader(TileReader):
         """Decoders differ in how they tell RGB from YCbCr, and wrong colors give wrong scores."""
         expected, _ = super().read(corner_px)
         self._is_verified = bool(
-            (decoded.cpu().float() - expected[0]).abs().mean() < _MAX_GRAY_LEVELS
+            (decoded.cpu().float() - expected[0]).abs().mean() < MAX_GRAY_LEVELS
         )
         if not self._is_verified:
             self._stored = None
@@ -80,7 +77,9 @@ class CudaTileReader(TileReader):
             ] = 1
         at_rows, at_columns = needed.nonzero()
         tiles = stored.compressed((at_rows + first[1]) * stored.columns + at_columns + first[0])
-        decoded = self._decode(tiles, stored.jpeg_header(tiles[0]), stored.tile_px)
+        decoded = decoded_column(tiles, stored.jpeg_header(tiles[0]), stored.tile_px, self._device)
+        if self._shrink > 1:
+            decoded = functional.avg_pool2d(decoded.half(), self._shrink).round_().byte()
 
         step = stored.tile_px // self._shrink
         mosaic = decoded.new_empty(3, rows, step, columns, step)
@@ -98,41 +97,18 @@ class CudaTileReader(TileReader):
         offsets = ((corners - origin) // self._shrink).tolist()
         return torch.stack([mosaic[:, y : y + side, x : x + side] for x, y in offsets])
 
-    def _decode(self, tiles: list[memoryview], header: JpegHeader, tile_px: int) -> Tensor:
-        """Return the tiles, shrunk, as one (3, height, width) column."""
-        if not header.can_join:
-            raise ValueError("the tiles cannot be joined")
-        count = min(_STORED_TILES_PER_STREAM, MAX_JPEG_SIDE_PX // tile_px)
-        streams = [
-            _checked(header, tiles[start : start + count]) for start in range(0, len(tiles), count)
-        ]
-        column = torch.cat(decode_jpeg(streams, ImageReadMode.RGB, self._device), 1)
-        if self._shrink == 1:
-            return column
-        return functional.avg_pool2d(column.half(), self._shrink).round_().byte()
 
-
-@cache
-def why_not_decoding(device: torch.device) -> str:
-    """Empty if the device decodes rightly, and faster than a CPU thread. It starts nvJPEG."""
-    pixels = np.random.default_rng(0).integers(120, 230, (1024, 64, 3), np.uint8)
-    stream = simplejpeg.encode_jpeg(pixels.repeat(4, 0).repeat(4, 1), colorsubsampling="444")
-    stored = [torch.frombuffer(bytearray(stream), dtype=torch.uint8)]
-    try:
-        # The first call starts the decoder, and the second is timed.
-        for _ in range(2):
-            started_at = time.perf_counter()
-            (found,) = decode_jpeg(stored, ImageReadMode.RGB, device)
-            found[0, 0, 0].item()
-            seconds = time.perf_counter() - started_at
-    except RuntimeError as error:
-        return str(error).partition("\n")[0]
-    started_at = time.perf_counter()
-    expected = simplejpeg.decode_jpeg(stream)
-    cpu_seconds = time.perf_counter() - started_at
-    if np.abs(found.cpu().permute(1, 2, 0).float().numpy() - expected).mean() >= _MAX_GRAY_LEVELS:
-        return "its colors differ"
-    return "that is faster" if seconds > cpu_seconds else ""
+def decoded_column(
+    tiles: list[memoryview], header: JpegHeader, tile_px: int, device: torch.device
+) -> Tensor:
+    """The tiles from top to bottom, as (3, height, width)."""
+    if not header.can_join:
+        raise ValueError("the tiles cannot be joined")
+    count = min(_STORED_TILES_PER_STREAM, MAX_JPEG_SIDE_PX // tile_px)
+    streams = [
+        _checked(header, tiles[start : start + count]) for start in range(0, len(tiles), count)
+    ]
+    return torch.cat(decode_jpeg(streams, ImageReadMode.RGB, device), 1)
 
 
 def _checked(header: JpegHeader, tiles: list[memoryview]) -> Tensor:

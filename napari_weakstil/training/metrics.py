@@ -32,16 +32,14 @@ class Measured:
     def __format__(self, spec: str) -> str:
         if np.isnan(self.value):
             return "undefined"
+        if np.isnan(self.low):
+            return f"{self.value:{spec}} (no interval)"
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
 
 
 def pearson_r(predicted: Values, reference: Values, counts: Values) -> Values:
     spreads = _covariance(predicted, predicted, counts) * _covariance(reference, reference, counts)
     return _ratio(_covariance(predicted, reference, counts), np.sqrt(spreads))
-
-
-def spearman_rho(predicted: Values, reference: Values, counts: Values) -> Values:
-    return pearson_r(_ranks(predicted, counts), _ranks(reference, counts), counts)
 
 
 def r2(predicted: Values, reference: Values, counts: Values) -> Values:

@@ -14,7 +14,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from napari_weakstil import advice
 from napari_weakstil.errors import ModelError
+from napari_weakstil.features import decoding
 from napari_weakstil.model import devices, trials
+from napari_weakstil.model.cuda_steps import Replayed
 from napari_weakstil.model.fusion import _HalvingMaximum
 from napari_weakstil.model.plans import PLAIN, Plan
 from napari_weakstil.model.pooling import pooled
@@ -140,14 +142,27 @@ def test_the_decoder_is_judged_by_its_colors_and_its_errors(device, monkeypatch)
     from napari_weakstil.slide import cuda_tiles
 
     def verdict():
-        return cuda_tiles.why_not_decoding.__wrapped__(torch.device(device))
+        return decoding.why_not_decoding(torch.device(device))
 
-    assert verdict() in ("", "that is faster")
+    assert verdict() in ("", decoding.SLOWER)
+    assert not advice.given
     decode = cuda_tiles.decode_jpeg
-    monkeypatch.setattr(cuda_tiles, "decode_jpeg", lambda *a: [decode(*a)[0].flip(0)])
+    monkeypatch.setattr(cuda_tiles, "decode_jpeg", lambda *a: [x.flip(0) for x in decode(*a)])
     assert verdict() == "its colors differ"
     monkeypatch.setattr(cuda_tiles, "decode_jpeg", lambda *_: torch.zeros(1).view(2))
     assert "invalid" in verdict()
+
+
+def test_a_decoder_that_failed_is_told_of_once_and_not_tried_again(monkeypatch):
+    faults = ["nvjpeg failed", "CUDA out of memory"]
+
+    def fail(_):
+        raise RuntimeError(faults.pop())
+
+    monkeypatch.setattr(decoding, "_tried", fail)
+    monkeypatch.setattr(devices, "hardware_of", repr)
+    assert not any(decoding.decodes_on.__wrapped__(torch.device("cuda")) for _ in range(3))
+    assert ["nvjpeg" in each for each in advice.given] == [False, True]
 
 
 class AsOnMps(TorchDispatchMode):
@@ -170,6 +185,27 @@ def test_every_tensor_is_on_the_device_and_suits_mps(name):
         assert all(
             each.is_meta for each in embedder._embed(*embedder._resized(trials.trial_tiles()))
         )
+
+
+class AsWhileRecording(TorchDispatchMode):
+    """A CUDA graph cannot hold a copy from the CPU. Meta tensors themselves refuse one to it."""
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        result = operation(*arguments, **(options or {}))
+        if isinstance(result, torch.Tensor):
+            assert result.is_meta, operation
+        return result
+
+
+@pytest.mark.parametrize(
+    "name", ["m2c-stroma", pytest.param("imagenet-resnet18", marks=pytest.mark.network)]
+)
+def test_a_step_that_is_replayed_makes_nothing_on_the_cpu(name):
+    embedder = load_encoder(name).build_embedder(Plan(torch.device("meta"), torch.float16, True))
+    assert isinstance(embedder._cuda_step, Replayed)
+    resized = embedder._resized(trials.trial_tiles())
+    with torch.no_grad(), AsWhileRecording():
+        embedder._embed(*resized)
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 40))

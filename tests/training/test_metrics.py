@@ -20,7 +20,6 @@ def test_a_resample_matches_scipy_and_scikit_learn_on_the_repeated_rows(cases):
         metrics.pearson_r: line.rvalue,
         metrics.calibration_slope: line.slope,
         metrics.calibration_intercept: line.intercept,
-        metrics.spearman_rho: stats.spearmanr(x, y).statistic,
         metrics.r2: sklearn.r2_score(y, x),
         metrics.mean_error: sklearn.mean_absolute_error(y, x),
         metrics.auc: sklearn.roc_auc_score(y > 20, x),
@@ -37,3 +36,8 @@ def test_slides_of_one_patient_do_not_narrow_the_interval():
     thrice = metrics.measure(metrics.mean_error, [*predicted] * 3, [*reference] * 3, patients * 3)
     assert once.low < once.value < once.high
     assert (thrice.low, thrice.high) == pytest.approx((once.low, once.high))
+
+
+def test_a_figure_of_one_slide_is_shown_without_an_interval():
+    found = metrics.measure(metrics.bias, np.array([30.0]), np.array([10.0]), ["a"])
+    assert f"{found:.1f}" == "20.0 (no interval)"
