@@ -1,5 +1,7 @@
 """The exact share of each grid cell that a polygon covers."""
 
+from functools import lru_cache
+
 import numpy as np
 import shapely
 from numpy.typing import NDArray
@@ -27,13 +29,35 @@ def covered_share_at(
     area: Area, cell_side: float, rows: NDArray[np.intp], columns: NDArray[np.intp]
 ) -> NDArray[np.float32]:
     """The same for single cells of a grid from 0, 0. Time does not grow with the other cells."""
-    right, bottom = (int(end / cell_side) + 1 for end in area.bounds[2:])
-    width = max(right, int(columns.max(initial=0)) + 1)
-    cells, steps = _steps(area, (0, 0), cell_side, (bottom, width))
+    cells, running, width = _running_shares(area, cell_side)
+    wanted = rows * (width + 1) + np.minimum(columns, width)
+    return running[np.searchsorted(cells, wanted, "right")]
+
+
+def covered_parts_at(
+    area: Area, cell_side: float, rows: NDArray[np.intp], columns: NDArray[np.intp], parts: int
+) -> NDArray[np.float32]:
+    """(cells, parts, parts), for cells that are divided further. Only those on a line take time."""
+    whole = covered_share_at(area, cell_side, rows, columns)
+    shares = whole.repeat(parts**2).reshape(-1, parts, parts)
+    cut = (whole > 0) & (whole < 1)
+    corners = np.stack([rows[cut], columns[cut]])[..., None, None] * parts
+    places = corners + np.indices((parts, parts))[:, None]
+    shares[cut] = covered_share_at(area, cell_side / parts, *places)
+    return shares
+
+
+# A large bed is measured in batches.
+@lru_cache(8)
+def _running_shares(
+    area: Area, cell_side: float
+) -> tuple[NDArray[np.intp], NDArray[np.float32], int]:
+    """The cells at which the share changes, the shares before and between them, and the width."""
+    width, height = (int(end / cell_side) + 1 for end in area.bounds[2:])
+    cells, steps = _steps(area, (0, 0), cell_side, (height, width))
     order = np.argsort(cells)
     # Each row's steps add up to nothing, so one running sum serves all rows.
-    running = np.concatenate([[0], steps[order].cumsum()])
-    return _rounded(running[np.searchsorted(cells[order], rows * (width + 1) + columns, "right")])
+    return cells[order], _rounded(np.concatenate([[0], steps[order].cumsum()])), width
 
 
 def _steps(

@@ -32,9 +32,11 @@ class Replayed:
         self._graph, self._inputs = None, [each.clone() for each in inputs]
         # cuDNN cannot choose its kernels while they are recorded.
         self._step(*self._inputs)
-        graph = torch.cuda.CUDAGraph()
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
         # Other threads may be decoding tiles meanwhile.
-        with torch.cuda.graph(graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"):
+        recording = torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local")
+        # By itself, a recording that fails would leave the thread on its stream.
+        with torch.cuda.stream(stream), recording:
             self._outputs = self._step(*self._inputs)
         self._graph = graph
 

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from napari_weakstil.bed.correction import Claim, Correction
-from napari_weakstil.bed.coverage import covered_share_at
+from napari_weakstil.bed.coverage import covered_parts_at, covered_share_at
 from napari_weakstil.bed.geometry import Area, repaired
 from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.model import points
-from napari_weakstil.model.points import POINTS_PER_TILE, Ground, Nucleus, Points
+from napari_weakstil.model.points import POINTS_PER_SQUARE, Ground, Nucleus, Points
 from napari_weakstil.model.spec import SQUARES_PER_TILE
 from napari_weakstil.scoring.tile_map import Squares, TileMap
 
@@ -58,22 +59,23 @@ def painted_shares(
             yield each, near, np.minimum(part / np.maximum(whole, 1e-6), 1)
 
 
+def point_shares(area: Area, rows: _Indices, columns: _Indices) -> NDArray[np.float32]:
+    """Of each point of the squares at these places on the slide. `area` is in tiles."""
+    return covered_parts_at(area, 1 / SQUARES_PER_TILE, rows, columns, POINTS_PER_SQUARE)
+
+
 def corrected_points(
-    found: Points, rows: _Indices, columns: _Indices, corrections: Sequence[Correction]
+    squares: Points, rows: _Indices, columns: _Indices, corrections: Sequence[Correction]
 ) -> Points:
-    """All three arrays have one shape. Later corrections lie on top of earlier ones."""
-    found = found.copy()
+    """Of the squares at these places. Later corrections lie on top of earlier ones."""
+    squares = squares.copy()
     for each in corrections:
         if each.claim is not Claim.OWN_SCORE:
-            near = np.nonzero(
-                _near(each, rows, columns, POINTS_PER_TILE) & (points.ground_of(found) > 0)
-            )
-            is_painted = (
-                covered_share_at(each.area, 1 / POINTS_PER_TILE, rows[near], columns[near]) >= 0.5
-            )
-            painted = tuple(index[is_painted] for index in near)
-            found[painted] = _claimed(found[painted], each.claim)
-    return found
+            (near,) = np.nonzero(_near(each, rows, columns, SQUARES_PER_TILE))
+            is_painted = point_shares(each.area, rows[near], columns[near]) >= 0.5
+            found = squares[near]
+            squares[near] = np.where(is_painted, _claimed(each.claim).take(found), found)
+    return squares
 
 
 def corrected_scores(
@@ -107,13 +109,17 @@ def _near(
     return near
 
 
-def _claimed(found: Points, claim: Claim) -> Points:
+@cache
+def _claimed(claim: Claim) -> Points:
+    """What becomes of each value that a point can have."""
+    found = np.arange(len(Ground) << points.GROUND_SHIFT, dtype=np.int16)
     ground, nucleus = points.ground_of(found), points.nucleus_of(found)
     is_lymphocyte = nucleus == Nucleus.LYMPHOCYTE
     if claim is Claim.NOT_LYMPHOCYTES:
-        return points.remarked(
-            found, ground, np.where(is_lymphocyte, Nucleus.OTHER, nucleus), False
-        )
-    if claim is Claim.TUMOR:
-        return points.remarked(found, Ground.TUMOR, nucleus, False)
-    return points.remarked(found, Ground.STROMA, nucleus, is_lymphocyte)
+        other = np.where(is_lymphocyte, Nucleus.OTHER, nucleus)
+        claimed = points.remarked(found, ground, other, False)
+    elif claim is Claim.TUMOR:
+        claimed = points.remarked(found, Ground.TUMOR, nucleus, False)
+    else:
+        claimed = points.remarked(found, Ground.STROMA, nucleus, is_lymphocyte)
+    return np.where(ground == Ground.NONE, found, claimed)

@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from napari_weakstil.bed.correction import Correction
-from napari_weakstil.bed.coverage import covered_share_at
 from napari_weakstil.bed.geometry import Area
 from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.model import points
 from napari_weakstil.model.points import POINTS_PER_SQUARE, POINTS_PER_TILE, Ground, Points
-from napari_weakstil.model.spec import TILE_UM
-from napari_weakstil.scoring.corrections import corrected_points
+from napari_weakstil.model.spec import SQUARES_PER_TILE, TILE_UM
+from napari_weakstil.scoring.corrections import corrected_points, point_shares
 
 _TILES_AT_ONCE = 256
 
@@ -53,9 +53,8 @@ class Marks:
 
     def points_in_bed(self) -> Points:
         """One row for each of `tiles`, with nothing beyond the bed's line."""
-        places = self._places_of(self.tiles)
-        is_inside = covered_share_at(self.area, 1 / POINTS_PER_TILE, *places) >= 0.5
-        return self._points(self.tiles) * is_inside
+        is_inside = point_shares(self.area, *self._squares_of(self.tiles)) >= 0.5
+        return self._points(self.tiles) * _by_tile(is_inside)
 
     def batches(self) -> Iterator[Nuclei]:
         """In parts, since a bed may hold millions."""
@@ -77,39 +76,44 @@ class Marks:
 
     def _points(self, tiles: Tiles) -> Points:
         found = self.all_points[tiles]
-        return (
-            corrected_points(found, *self._places_of(tiles), self.corrections)
-            if self.corrections
-            else found
-        )
+        if not self.corrections:
+            return found
+        squares = points.by_square(found).reshape(-1, POINTS_PER_SQUARE, POINTS_PER_SQUARE)
+        return _by_tile(corrected_points(squares, *self._squares_of(tiles), self.corrections))
 
-    def _places_of(self, tiles: Tiles) -> tuple[_Indices, _Indices]:
-        rows, columns = np.indices((POINTS_PER_TILE,) * 2)
-        return _on_slide(tiles[:, None, None], rows, columns, self.grid)
+    def _squares_of(self, tiles: Tiles) -> tuple[_Indices, _Indices]:
+        rows, columns = np.indices((SQUARES_PER_TILE,) * 2)
+        rows, columns = _on_slide(tiles[:, None, None], rows, columns, self.grid, SQUARES_PER_TILE)
+        return rows.ravel(), columns.ravel()
 
 
 def cut_tallies(
     marks: Marks, tiles: Tiles, rows: _Indices, columns: _Indices
 ) -> NDArray[np.float32]:
     """Measure only what lies inside the bed, in the squares at these places in these tiles."""
-    area, grid = marks.area, marks.grid
     found = points.by_square(marks.all_points)[tiles, rows, columns]
-    within = np.indices((POINTS_PER_SQUARE,) * 2)[:, None]
-    rows, columns = np.stack([rows, columns])[..., None, None] * POINTS_PER_SQUARE + within
-    rows, columns = _on_slide(tiles[:, None, None], rows, columns, grid)
+    rows, columns = _on_slide(tiles, rows, columns, marks.grid, SQUARES_PER_TILE)
     found = corrected_points(found, rows, columns, marks.corrections)
-    marked = np.nonzero(points.nucleus_of(found))
-    inside = shapely.contains_xy(area, _places(found[marked], rows[marked], columns[marked]))
-    found[marked] = np.where(inside, found[marked], points.unmarked(found[marked]))
-    return points.tally(found, covered_share_at(area, 1 / POINTS_PER_TILE, rows, columns))
+    in_bed = point_shares(marks.area, rows, columns)
+    index, ys, xs = doubtful = np.nonzero((in_bed < 1) & (points.nucleus_of(found) > 0))
+    ys, xs = rows[index] * POINTS_PER_SQUARE + ys, columns[index] * POINTS_PER_SQUARE + xs
+    inside = shapely.contains_xy(marks.area, _places(found[doubtful], ys, xs))
+    found[doubtful] = np.where(inside, found[doubtful], points.unmarked(found[doubtful]))
+    return points.tally(found, in_bed)
 
 
 def _on_slide(
-    tiles: Tiles, rows: _Indices, columns: _Indices, grid: TileGrid
+    tiles: Tiles, rows: _Indices, columns: _Indices, grid: TileGrid, per_tile: int = POINTS_PER_TILE
 ) -> tuple[_Indices, _Indices]:
-    """From points' places in their tiles."""
+    """From places in their tiles."""
     tile_rows, tile_columns = np.divmod(tiles, grid.columns)
-    return tile_rows * POINTS_PER_TILE + rows, tile_columns * POINTS_PER_TILE + columns
+    return tile_rows * per_tile + rows, tile_columns * per_tile + columns
+
+
+def _by_tile(squares: NDArray[Any]) -> NDArray[Any]:
+    """From the points of whole tiles, square by square."""
+    shape = -1, SQUARES_PER_TILE, SQUARES_PER_TILE, *squares.shape[1:]
+    return squares.reshape(shape).swapaxes(2, 3).reshape(-1, POINTS_PER_TILE, POINTS_PER_TILE)
 
 
 def _places(found: Points, rows: _Indices, columns: _Indices) -> NDArray[np.float64]:

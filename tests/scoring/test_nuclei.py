@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_weakstil import WHOLE_TISSUE, Exclusion, TumorBed, score_slide, write_results
-from napari_weakstil.bed.coverage import covered_share, covered_share_at
+from napari_weakstil.bed.coverage import covered_parts_at, covered_share, covered_share_at
 from napari_weakstil.bed.geometry import repaired
 from napari_weakstil.features.grid import TileGrid
 from napari_weakstil.features.selection import touched_tiles
@@ -94,6 +94,9 @@ def test_single_cells_are_covered_as_in_the_whole_grid(seed):
     area = random_area(np.random.default_rng(seed))
     whole = covered_share(area, (0, 0), 16, (70, 70))
     np.testing.assert_allclose(covered_share_at(area, 16, *np.indices((70, 70))), whole, atol=1e-5)
+    parts = covered_parts_at(area, 80, *np.indices((14, 14)).reshape(2, -1), 5)
+    by_cell = whole.reshape(14, 5, 14, 5).swapaxes(1, 2).reshape(-1, 5, 5)
+    np.testing.assert_allclose(parts, by_cell, atol=1e-4)
 
 
 @given(SEEDS)
