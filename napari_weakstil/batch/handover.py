@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_weakstil.batch.outcomes import Outcome, Pass
+from napari_weakstil.batch.outcomes import Outcome, Pass, reading_fields
 from napari_weakstil.batch.study_readings import StudyReadings
 from napari_weakstil.batch.study_table import write_study_table
 from napari_weakstil.bed.formats.qupath import write_bed
@@ -28,6 +28,7 @@ EXPORT_FORMAT_VERSION = 1
 
 # Lists what an export wrote, so that the next one replaces that and nothing else.
 _LIST_FILE = "export.json"
+_ABSENT = "The slide is gone or cannot be read."
 
 OnOutcome = Callable[[Outcome], object]
 
@@ -50,7 +51,14 @@ def gather(
         for each in outcomes:
             rows.append(each.row(cutoff_percent))
             on_outcome(each)
-    return rows, readings
+    # A reading outlasts its slide.
+    absent = [
+        reading_fields(work.reading) | {"slide": work.name, "reader": reader, "notes": _ABSENT}
+        for _, reader, work in readings.absent()[0]
+    ]
+    covered = {(row["slide"], row["reader"]) for row in absent}
+    kept = [r for r in rows if "bed_source" in r or (r["slide"], r["reader"]) not in covered]
+    return kept + absent, readings
 
 
 def export_study(
@@ -104,6 +112,11 @@ def export_study(
         listed = {"format_version": EXPORT_FORMAT_VERSION, "files": names}
         write_text(new / _LIST_FILE, json.dumps(listed, indent=1))
     return Exported(len(through.entries), beds, reports, list(dict.fromkeys(problems)))
+
+
+def export_name(reader: str | None) -> str:
+    """One reader's export must not replace the whole study's."""
+    return f"export {reader}" if reader else "export"
 
 
 def is_free_for_export(folder: Path) -> bool:

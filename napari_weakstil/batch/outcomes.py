@@ -50,15 +50,17 @@ class Outcome:
         if self.score:
             row |= result_fields(self.score, cutoff_percent)
             row["model_sha256"] = self.score.model.sha256
-        return row | {
-            "slide": entry.path.name,
-            "path": str(entry.path),
-            "reader": entry.study.reader,
-            "status": reading.status,
-            "reader_stil_percent": reading.stil_percent,
-            "reader_blind_stil_percent": reading.blind_stil_percent,
-            "comment": reading.comment,
-        }
+        named = {"slide": entry.path.name, "path": str(entry.path), "reader": entry.study.reader}
+        return row | named | reading_fields(reading)
+
+
+def reading_fields(reading: Reading) -> dict[str, Any]:
+    return {
+        "status": reading.status,
+        "reader_stil_percent": reading.stil_percent,
+        "reader_blind_stil_percent": reading.blind_stil_percent,
+        "comment": reading.comment,
+    }
 
 
 @dataclass(frozen=True)

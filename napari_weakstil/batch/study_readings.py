@@ -11,7 +11,7 @@ from napari_weakstil.bed.geometry import Area
 from napari_weakstil.study.reading import Blinding, Reading, Status
 from napari_weakstil.study.settings import reader_key
 from napari_weakstil.study.study import Study
-from napari_weakstil.study.work import work_key, work_summaries
+from napari_weakstil.study.work import WorkSummary, work_key, work_summaries
 from napari_weakstil.training.agreement.analysis import BedOverlap
 from napari_weakstil.training.agreement.readings import Readings
 
@@ -48,15 +48,25 @@ class StudyReadings:
         if self._study.settings.beds == "own":
             self._add_overlap(self._names[key], counted)
 
-    def readings(self) -> Readings:
-        read, names, notes = dict(self._read), dict(self._names), list(self._failures)
-        # An archived study may have no slides, but it has its readings.
+    def absent(self) -> tuple[list[tuple[str, str, WorkSummary]], list[str]]:
+        """The key, reader and work of each reading without its slide, and what is unreadable."""
+        found, failures = [], []
         for reader in filter(self._counts, self._readers if self._study.is_shared else []):
-            summaries, failures = work_summaries(self._study.as_reader(reader).work_folder)
-            notes += failures
-            for key, work in summaries.items():
-                if key not in self._names and work.reading.stil_percent is not None:
-                    names[key], read[key, reader] = work.name, work.reading
+            summaries, failed = work_summaries(self._study.as_reader(reader).work_folder)
+            failures += failed
+            found += [
+                (key, reader, work)
+                for key, work in summaries.items()
+                if key not in self._names and work.reading.stil_percent is not None
+            ]
+        return found, failures
+
+    def readings(self) -> Readings:
+        absent, failures = self.absent()
+        read, names, notes = dict(self._read), dict(self._names), self._failures + failures
+        # An archived study may have no slides, but it has its readings.
+        for key, reader, work in absent:
+            names[key], read[key, reader] = work.name, work.reading
         if gone := len(names) - len(self._names):
             notes.append(f"{gone} slides are not at hand, so the model has no score for them.")
         counts = Counter(names.values())

@@ -26,6 +26,8 @@ class Correction:
     """By Find similar, and not painted."""
 
     def __post_init__(self) -> None:
+        # A claim that is given as a word equals its member, but would fail each test by identity.
+        object.__setattr__(self, "claim", Claim(self.claim))
         percent = self.stil_percent
         if (self.claim is Claim.OWN_SCORE) != (percent is not None and 0 <= percent <= 100):
             raise ValueError(

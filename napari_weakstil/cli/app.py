@@ -53,7 +53,8 @@ def main() -> None:
         app(prog_name="weakstil")
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
-            # All is saved by now. Python would wait for each thread to finish its batch.
+            # Finished tiles and results are saved by now.
+            # Python would wait for each thread to finish its batch.
             sys.stdout.flush()
             os._exit(_INTERRUPTED)
         gc.freeze()

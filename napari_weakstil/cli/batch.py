@@ -69,19 +69,24 @@ def run_batch(
             if workers and scheduler not in (None, LOCAL):
                 raise typer.BadParameter("--workers is for a local cluster, not a given scheduler.")
             results = run_on_cluster(job, entries, scheduler or LOCAL, workers)
-        for entry, result in zip(entries, results, strict=True):
-            folder = as_typed.get(entry.path.parent, entry.path.parent)
-            path = as_typed.get(entry.path, folder / entry.path.name)
-            fields = {"slide": ""} | result | {"slide": str(path)}
-            if "error" not in fields:
-                print_result(fields, f"{path.name}: {describe(fields)}", as_json)
-            elif as_json:
-                print_result(fields, "", as_json)
-            else:
-                typer.echo(fields["error"], err=True)
-            rows.append(fields | {"slide": path.name, "path": str(path.absolute())})
-        for table in tables:
-            table.write(rows)
+        try:
+            for entry, result in zip(entries, results, strict=True):
+                folder = as_typed.get(entry.path.parent, entry.path.parent)
+                path = as_typed.get(entry.path, folder / entry.path.name)
+                fields = {"slide": ""} | result | {"slide": str(path)}
+                rows.append(fields | {"slide": path.name, "path": str(path.absolute())})
+                if "error" not in fields:
+                    print_result(fields, f"{path.name}: {describe(fields)}", as_json)
+                elif as_json:
+                    print_result(fields, "", as_json)
+                else:
+                    typer.echo(fields["error"], err=True)
+        finally:
+            # Stopped early, scores.csv must still match the result files, but a table of all
+            # slides must not be replaced by one of some.
+            for table in tables:
+                if len(rows) == len(entries) or (rows and table.keeps_others):
+                    table.write(rows)
     if any("error" in row for row in rows):
         raise typer.Exit(1)
 

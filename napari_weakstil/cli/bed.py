@@ -1,6 +1,7 @@
 """weakstil bed"""
 
 import copy
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -28,12 +29,12 @@ def bed(
     from napari_weakstil.bed.formats.qupath import write_bed
     from napari_weakstil.bed.tumor_bed import WHOLE_TISSUE
     from napari_weakstil.errors import BedError
-    from napari_weakstil.slide.pixel_size import PixelSize
+    from napari_weakstil.slide.pixel_size import given_pixel_size
     from napari_weakstil.study.case import Given, open_case
     from napari_weakstil.study.entries import slide_entry
 
     with failing_with_a_sentence():
-        opened = None
+        opened, mpp = None, None if mpp is None else given_pixel_size(mpp).mpp
         if slide:
             entry = slide_entry(slide, pairs=False)
             opened = open_case(entry, Given(WHOLE_TISSUE, mpp=mpp)).slide
@@ -47,12 +48,14 @@ def bed(
                 raise BedError(f"{file.name} is in {outline.unit}. Give --slide to convert it.")
             if out.exists() and out.samefile(file):
                 raise BedError(f"{file.name} is the input. Give --out another name.")
+            if out.is_file() and out.stat().st_size and not _is_own_export(out):
+                raise BedError(f"{out.name} is no bed of this tool's. Give --out another name.")
             write_bed(tumor_bed, out, opened, origin=outline.origin)
 
     area = tumor_bed.area.area
     if tumor_bed.whole_tissue:
         area = outline.shapes[0].area.difference(tumor_bed.excluded).area
-    if opened and isinstance(opened.pixel_size, PixelSize):
+    if opened and opened.has_pixel_size:
         mpp = opened.mpp
     unit_um = {"px": mpp, "µm": 1.0, "mask px": None}[outline.unit]
     area_mm2 = area * (unit_um / 1000) ** 2 * (opened.aspect if opened else 1) if unit_um else None
@@ -72,3 +75,12 @@ def bed(
         f"classes: {class_words(vars(used))}"
     )
     print_result(fields, text, as_json)
+
+
+def _is_own_export(path: Path) -> bool:
+    from napari_weakstil.bed.files import read_outline
+    from napari_weakstil.errors import WeakstilError
+
+    with suppress(WeakstilError):
+        return read_outline(path, None).is_own
+    return False

@@ -72,13 +72,13 @@ def new(
 @study.command()
 def status(folder: _Study, as_json: options.Json = False) -> None:
     """Count each reader's slides by status. It shows no score."""
-    from napari_weakstil.study.entries import study_entries
+    from napari_weakstil.study.entries import Entry
     from napari_weakstil.study.study import open_study
     from napari_weakstil.study.worklist import list_rows
 
     with failing_with_a_sentence():
         opened = open_study(folder)
-        entries = study_entries(opened)
+        entries = [Entry(path, opened) for path in opened.slides()]
         warn("Note", filter(None, [opened.missing_words([each.path for each in entries])]))
         for each in [opened.as_reader(name) for name in opened.people] or [opened]:
             counts = Counter(row.reading.status for row in list_rows(each, entries)[0])
@@ -91,7 +91,8 @@ def status(folder: _Study, as_json: options.Json = False) -> None:
 def export(
     folder: _Study,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="By default, `export` in STUDY.")
+        Path | None,
+        typer.Option(metavar="DIR", help="By default, `export` or `export READER` in STUDY."),
     ] = None,
     reader: Annotated[
         str | None,
@@ -101,7 +102,7 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write every bed, report and table."""
-    from napari_weakstil.batch.handover import export_study
+    from napari_weakstil.batch.handover import export_name, export_study
     from napari_weakstil.batch.outcomes import Pass
     from napari_weakstil.model.file import load_model
     from napari_weakstil.study.entries import study_entries
@@ -109,7 +110,10 @@ def export(
 
     with failing_with_a_sentence(), progress_bar("Exporting") as show:
         opened = open_study(folder, reader)
-        entries, out = study_entries(opened), out or opened.folder / "export"
+        entries, out = (
+            study_entries(opened),
+            out or opened.folder / export_name(reader and opened.reader),
+        )
         blinding = opened.blinding if reader else Blinding.OPEN
         readers = () if reader else opened.people
         through = Pass(entries, load_model(opened.model), device, readers, blinding.hides, show)

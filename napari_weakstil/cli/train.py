@@ -82,6 +82,8 @@ def train(
         )
     if grid and (learning_rate, l2) != (None, None):
         raise typer.BadParameter("--grid sets --learning-rate and --l2 by itself.")
+    if learning_rate == 0:
+        raise typer.BadParameter("--learning-rate must be above 0.")
     if folds and stratify:
         raise typer.BadParameter("--folds and --stratify exclude each other.")
     cases = None

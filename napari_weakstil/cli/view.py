@@ -99,7 +99,9 @@ def view(
         settings = Settings(device=device)
         if study and not study.is_shared:
             left = study.changed(**given)
-            settings = Settings(left.model, device, left.settings.cutoff_percent, left.blinding)
+            # A slide brings its own folder's blinding.
+            blinding = left.blinding if blind else Blinding.OPEN
+            settings = Settings(left.model, device, left.settings.cutoff_percent, blinding)
         elif not study:
             settings = replace(settings, **{k: v for k, v in given.items() if hasattr(settings, k)})
         launch(start, settings, screenshot)

@@ -18,6 +18,7 @@ from napari_weakstil.features.decoding import decodes_on
 from napari_weakstil.features.grid import TileGrid, Tiles
 from napari_weakstil.features.order import reading_order
 from napari_weakstil.features.parallel import map_ahead
+from napari_weakstil.model.embedder import Embedder
 from napari_weakstil.model.embedding import Embedding
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.model.trials import trial_tiles
@@ -63,7 +64,7 @@ class Pipeline:
         self.grid = TileGrid.of(slide)
         self.cache = FeatureCache(slide, encoder, self.grid)
         self._must_cache = must_cache
-        self._reader: TileReader | None = None
+        self._readers: dict[torch.device, TileReader] = {}
 
     def embed(self, tiles: Tiles) -> Generator[Batch, None, None]:
         """Yield batches in a spatially even order. Closing the generator keeps what is done."""
@@ -100,39 +101,49 @@ class Pipeline:
     def _batches(self, tiles: Tiles) -> Generator[Batch, None, None]:
         if not len(tiles):
             return
-        embedder = self.encoder.embedder(self.device)
-        batch_size = embedder.batch_size
-        reader = self._reader = self._reader or self._new_reader()
+        runner = self.encoder.runner(self.device)
+        batch_size, reader = runner.embedder.batch_size, self._reader_for(runner.embedder)
         blocks = reading_order(tiles, self.grid, reader.block_side)
         groups = _grouped(blocks, batch_size)
 
         def read(block: Tiles) -> _ReadBlock:
-            return block, *reader.read(self.grid.corners_px(block))
+            return block, *self._reader_for(runner.embedder).read(self.grid.corners_px(block))
 
-        if embedder.device.type == "cpu":
+        def embed(read_blocks: Sequence[_ReadBlock]) -> Batch:
+            blocks, pixels, flags = zip(*read_blocks, strict=True)
+
+            def tiles_for(device: torch.device) -> Tensor:
+                if not any(each.is_cuda for each in pixels):
+                    return torch.cat(pixels)
+                # A GPU that has failed since may not give back what it decoded.
+                is_lost = device.type != "cuda"
+                parts = [read(block)[1] for block in blocks] if is_lost else pixels
+                return torch.cat([each.to(device) for each in parts])
+
+            readable = np.concatenate(flags)
+            embedding = runner.run(tiles_for).at(readable)
+            return Batch(list(blocks), np.concatenate(blocks)[readable], embedding)
+
+        if runner.embedder.device.type == "cpu":
             # A batch for each core is faster than all cores on one batch: up to twice for a
             # small network, whose layers are too brief to share out.
-            yield from map_ahead(lambda group: self._embed([read(b) for b in group]), groups)
+            yield from map_ahead(lambda group: embed([read(block) for block in group]), groups)
             return
         ahead = _BATCHES_AHEAD * batch_size // reader.block_side**2
         with closing(map_ahead(read, blocks, ahead, reader.max_threads)) as read_blocks:
             batches = (list(islice(read_blocks, len(group))) for group in groups)
-            yield from map_ahead(self._embed, batches, _BATCHES_AHEAD, _BATCHES_AHEAD)
+            yield from map_ahead(embed, batches, _BATCHES_AHEAD, _BATCHES_AHEAD)
 
-    def _new_reader(self) -> TileReader:
-        embedder = self.encoder.embedder(self.device)
-        arguments = self.slide, self.grid.tile_px, embedder.wanted_px
-        if not decodes_on(embedder.device):
-            return TileReader(*arguments)
-        from napari_weakstil.slide.cuda_tiles import CudaTileReader
+    def _reader_for(self, embedder: Embedder) -> TileReader:
+        device, arguments = embedder.device, (self.slide, self.grid.tile_px, embedder.wanted_px)
+        if device not in self._readers:
+            if decodes_on(device):
+                from napari_weakstil.slide.cuda_tiles import CudaTileReader
 
-        return CudaTileReader(*arguments, embedder.device)
-
-    def _embed(self, read_blocks: Sequence[_ReadBlock]) -> Batch:
-        blocks, pixels, flags = zip(*read_blocks, strict=True)
-        readable = np.concatenate(flags)
-        embedding = self.encoder.runner(self.device)(torch.cat(pixels))
-        return Batch(list(blocks), np.concatenate(blocks)[readable], embedding.at(readable))
+                self._readers[device] = CudaTileReader(*arguments, device)
+            else:
+                self._readers[device] = TileReader(*arguments)
+        return self._readers[device]
 
 
 def _grouped(blocks: list[Tiles], max_tiles: int) -> list[list[Tiles]]:

@@ -1,11 +1,15 @@
 """Keep an NVIDIA GPU busy from Python, whose threads each wait their turn to launch a kernel."""
 
+import threading
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 Step = Callable[..., Sequence[Tensor]]
+
+# A process may record only one graph at a time.
+_RECORDING = threading.Lock()
 
 
 class Replayed:
@@ -17,6 +21,7 @@ class Replayed:
     def __init__(self, step: Step) -> None:
         self._step = step
         self._graph: torch.cuda.CUDAGraph | None = None
+        self._outputs: Sequence[Tensor] = ()
 
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
         if self._graph and inputs[0].shape == self._inputs[0].shape:
@@ -29,14 +34,15 @@ class Replayed:
         return self._outputs
 
     def _record(self, inputs: Sequence[Tensor]) -> None:
-        self._graph, self._inputs = None, [each.clone() for each in inputs]
+        self._graph, self._outputs = None, ()
+        self._inputs = [each.clone() for each in inputs]
         # cuDNN cannot choose its kernels while they are recorded.
         self._step(*self._inputs)
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        # Other threads may be decoding tiles meanwhile.
+        # Other threads may be decoding tiles meanwhile, on streams from the usual priority's pool.
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(priority=-1)
         recording = torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local")
         # By itself, a recording that fails would leave the thread on its stream.
-        with torch.cuda.stream(stream), recording:
+        with _RECORDING, torch.cuda.stream(stream), recording:
             self._outputs = self._step(*self._inputs)
         self._graph = graph
 

@@ -1,6 +1,7 @@
 """Find a device that works, and say what keeps a GPU idle."""
 
 import platform
+import re
 import shutil
 import threading
 import warnings
@@ -79,6 +80,12 @@ def _small_sum(device: torch.device) -> float:
 
 def first_line(error: BaseException) -> str:
     return str(error).partition("\n")[0]
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Another program may give the memory back. cuDNN and cuBLAS have words of their own."""
+    says_so = re.search("out of memory|ALLOC(ATION|ATOR)?_FAIL", str(error))
+    return bool(says_so) or isinstance(error, torch.OutOfMemoryError)
 
 
 def exclusive(device: torch.device) -> AbstractContextManager[object]:

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from napari_weakstil.model import inspection
 from napari_weakstil.model.cuda_steps import Replayed, Step, start_download
-from napari_weakstil.model.devices import exclusive
+from napari_weakstil.model.devices import exclusive, is_out_of_memory
 from napari_weakstil.model.embedding import PATCHES_PER_TILE, Embedding
 from napari_weakstil.model.fusion import fuse_for_inference
 from napari_weakstil.model.inspector import INSPECTED_PX, Inspector, halved
@@ -60,14 +60,14 @@ class Embedder:
     def __call__(self, tiles: Tensor) -> Embedding:
         """Embed uint8 (tiles, 3, n, n) pixels, of any n and on any device."""
         while True:
+            size = self.batch_size
             try:
-                return Embedding.joined(
-                    [self._batch(part) for part in tiles.split(self.batch_size)]
-                )
-            except torch.OutOfMemoryError:
-                if self.batch_size == 1:
+                return Embedding.joined([self._batch(part) for part in tiles.split(size)])
+            except RuntimeError as error:
+                if size == 1 or not is_out_of_memory(error):
                     raise
-                self.batch_size //= 2
+                # Other threads may have run short at the same size.
+                self.batch_size = min(self.batch_size, size // 2)
 
     @property
     def wanted_px(self) -> int:
@@ -92,8 +92,9 @@ class Embedder:
 
     def _embed_on_cuda(self, tiles: Tensor) -> Sequence[Tensor]:
         """One thread queues its batch while others wait for theirs, or finish them."""
-        # From pinned memory, the copy needs no staging by the driver.
-        tiles = tiles if tiles.is_cuda else tiles.pin_memory()
+        with torch.cuda.device(self.device):
+            # From pinned memory, the copy needs no staging by the driver.
+            tiles = tiles if tiles.is_cuda else tiles.pin_memory()
         with self._queueing, torch.cuda.device(self.device):
             tiles = tiles.to(self.device, non_blocking=True)
             # cuDNN plans anew for each batch size, which takes longer than the padding does.

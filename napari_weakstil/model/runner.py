@@ -1,7 +1,7 @@
 """Run an encoder by the best plan that a device passes, and step down if that fails later."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
@@ -35,11 +35,15 @@ class Runner:
             advise(f"{device} failed its check, so the CPU is used. `weakstil check` tries again.")
 
     def __call__(self, tiles: Tensor) -> Embedding:
+        return self.run(lambda _: tiles)
+
+    def run(self, tiles_for: Callable[[torch.device], Tensor]) -> Embedding:
+        """It asks for the tiles at each try, with the device that will take them."""
         with self._explained():
             while True:
                 embedder = self.embedder
                 try:
-                    return embedder(tiles)
+                    return embedder(tiles_for(embedder.device))
                 except FAULTS as error:
                     if embedder.plan == PLAIN:
                         raise

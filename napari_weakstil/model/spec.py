@@ -30,7 +30,7 @@ PAPER_MAX_MPP = 0.6
 SQUARES_PER_TILE = 8
 """Tissue and bed are measured on this grid of 32 µm squares, whatever the encoder's own grid."""
 
-LYMPHOCYTE_AREA_UM2 = 50.2
+LYMPHOCYTE_AREA_UM2 = CountRule.lymphocyte_area_um2
 """From equation 1 of the paper."""
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)

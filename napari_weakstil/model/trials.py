@@ -36,7 +36,7 @@ class Trial:
     fault: str = ""
     tiles_per_s: float = 0
     is_out_of_memory: bool = False
-    """Another program may give the memory back, so this is not remembered."""
+    """This is not remembered."""
     embedder: Embedder | None = field(default=None, compare=False)
 
 
@@ -57,7 +57,7 @@ def run_trials(build: Build, plans: list[Plan], is_timed: bool) -> Iterator[Tria
             else:
                 yield Trial(plan, "", _speed(embedder, tiles) if is_timed else 0, False, embedder)
         except FAULTS as error:
-            yield Trial(plan, devices.first_line(error), 0, "out of memory" in str(error))
+            yield Trial(plan, devices.first_line(error), 0, devices.is_out_of_memory(error))
 
 
 def _agree(found: Embedding, expected: Embedding) -> bool:

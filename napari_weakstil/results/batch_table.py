@@ -13,7 +13,7 @@ class ResultsTable:
     """Made before the batch, so that a wrong path is refused before any work is done."""
 
     def __init__(self, path: Path, columns: Sequence[str], keeps_others: bool = False) -> None:
-        self._path, self._keeps_others = path, keeps_others
+        self._path, self.keeps_others = path, keeps_others
         self._header = ["slide", *columns, "error", "path"]
         if path.suffix.lower() != ".csv":
             raise StorageError(f"The table is a CSV file. End its name in .csv, not {path.name}.")
@@ -25,7 +25,7 @@ class ResultsTable:
     def write(self, results: Sequence[dict[str, Any]]) -> None:
         """With `keeps_others`, the rows of slides that were not run again stay."""
         rows: dict[str, list[Any]] = {}
-        if self._keeps_others:
+        if self.keeps_others:
             rows = {
                 row["path"]: [row.get(name) for name in self._header]
                 for row in self._earlier_rows()

@@ -10,7 +10,7 @@ from napari_weakstil.scoring import verdict
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.scoring.findings import Findings
 from napari_weakstil.scoring.nuclei import Marks
-from napari_weakstil.scoring.sources import Sources
+from napari_weakstil.scoring.sources import GIVEN, Sources
 from napari_weakstil.scoring.tile_map import TileMap
 from napari_weakstil.scoring.verdict import Category, Verdict
 from napari_weakstil.slide.base import Slide
@@ -141,7 +141,11 @@ class SlideScore:
             notes.append(f"{outside:.0%} of the bed lies outside the slide. Is it this slide's?")
         file_mpp = self.slide.file_mpp
         if file_mpp and not math.isclose(self.slide.mpp, file_mpp, rel_tol=_MPP_TOLERANCE):
-            notes.append(f"Scored at {self.slide.mpp:g} µm/px, but the file says {file_mpp:.4g}.")
+            source = self.sources.pixel_size
+            notes.append(
+                f"Scored at {self.slide.mpp:g} µm/px, but the file says {file_mpp:.4g}."
+                + f" The size is from {source}; the viewer resets it." * (source != GIVEN)
+            )
         notes += [*self.slide.remarks, *self.sources.notes]
         if self.unreadable_tiles:
             notes.append(f"Left out as damaged: {self.unreadable_tiles} of the bed's tiles.")

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from napari_weakstil.model.embedding import Flaw
 from napari_weakstil.scoring.findings import Findings
 
@@ -18,6 +21,12 @@ _REMEDIES = {
 }
 
 
+def is_high(percents: ArrayLike, cutoff_percent: float) -> NDArray[np.bool_]:
+    """Strictly above the cut-off, on the score as it is shown: to one decimal."""
+    # numpy's own rounding takes 20.05 down, and printing takes it up.
+    return np.greater(np.vectorize(round, otypes=[float])(percents, 1), cutoff_percent)
+
+
 @dataclass(frozen=True)
 class Verdict:
     category: Category
@@ -29,8 +38,7 @@ class Verdict:
 
     @classmethod
     def of_score(cls, percent: float, cutoff_percent: float, error_points: float) -> "Verdict":
-        """High is strictly above the cut-off, on the score as it is shown: to one decimal."""
-        category: Category = "high" if round(percent, 1) > cutoff_percent else "low"
+        category: Category = "high" if is_high(percent, cutoff_percent) else "low"
         return cls(category, cutoff_percent, abs(percent - cutoff_percent) < error_points)
 
     @property
@@ -58,8 +66,9 @@ def why_not_assessable(findings: Findings) -> str | None:
     if has_too_little_stroma(findings):
         share = findings.stroma_share or 0
         return (
-            f"Too little stroma: {share:.1%} of the tissue, {share * findings.readable_mm2:.3f} "
-            "mm². Draw a bed that takes in more of it, or use another section."
+            f"Too little stroma: {share:.1%} of the tissue and {share * findings.readable_mm2:.4f} "
+            f"mm², where {limits.min_stroma_share:.0%} and {limits.min_stroma_mm2:g} mm² are "
+            "needed. Draw a bed that takes in more of it, or use another section."
         )
     return None
 

@@ -95,6 +95,10 @@ class Slide(ABC):
         return self.levels[0].width_px, self.levels[0].height_px
 
     @property
+    def has_pixel_size(self) -> bool:
+        return isinstance(self.pixel_size, PixelSize)
+
+    @property
     def known_pixel_size(self) -> PixelSize:
         if isinstance(self.pixel_size, UnknownPixelSize):
             raise PixelSizeError(

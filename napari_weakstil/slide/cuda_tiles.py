@@ -21,7 +21,7 @@ MAX_GRAY_LEVELS = 3.0
 
 
 class CudaTileReader(TileReader):
-    """Blocks that are not plain, intact JPEG go the CPU's way."""
+    """Blocks that are not plain, intact JPEG go the CPU's way, and stay on the CPU."""
 
     block_side = 4
     max_threads = 8
@@ -34,26 +34,25 @@ class CudaTileReader(TileReader):
         self._stored = slide.stored_level(self._level) if isinstance(slide, ScannerSlide) else None
 
     def read(self, corners_px: NDArray[np.intp]) -> tuple[Tensor, NDArray[np.bool_]]:
+        if (stored := self._stored) and stored.is_jpeg and self._slide.aspect == 1:
+            with suppress(ValueError, OSError, RuntimeError):
+                pixels = self._on_own_stream(stored, self._snapped(corners_px))
+                if self._is_verified or self._verify(pixels[0], corners_px[:1]):
+                    return pixels, np.ones(len(corners_px), bool)
+        return super().read(corners_px)
+
+    def _on_own_stream(self, stored: StoredLevel, corners: NDArray[np.intp]) -> Tensor:
         if self._device.type != "cuda":
-            return self._read_block(corners_px)
+            return self._decode_block(stored, corners)
         # The decoder writes on a stream of its own, so its output must not be given memory that
         # the network's queued kernels still use. Each stream has its own pool.
         if not hasattr(self._thread, "stream"):
             self._thread.stream = torch.cuda.Stream(self._device)
         with torch.cuda.stream(self._thread.stream):
-            pixels, readable = self._read_block(corners_px)
+            pixels = self._decode_block(stored, corners)
         self._thread.stream.synchronize()
         pixels.record_stream(torch.cuda.default_stream(self._device))
-        return pixels, readable
-
-    def _read_block(self, corners_px: NDArray[np.intp]) -> tuple[Tensor, NDArray[np.bool_]]:
-        if (stored := self._stored) and stored.is_jpeg and self._slide.aspect == 1:
-            with suppress(ValueError, OSError, RuntimeError):
-                pixels = self._decode_block(stored, self._snapped(corners_px))
-                if self._is_verified or self._verify(pixels[0], corners_px[:1]):
-                    return pixels, np.ones(len(corners_px), bool)
-        pixels, readable = super().read(corners_px)
-        return pixels.to(self._device), readable
+        return pixels
 
     def _verify(self, decoded: Tensor, corner_px: NDArray[np.intp]) -> bool:
         """Decoders differ in how they tell RGB from YCbCr, and wrong colors give wrong scores."""
@@ -75,6 +74,8 @@ class CudaTileReader(TileReader):
             needed[
                 ys.start - first[1] : ys.stop - first[1], xs.start - first[0] : xs.stop - first[0]
             ] = 1
+        if not needed.any():
+            raise ValueError("the block lies beyond the level")
         at_rows, at_columns = needed.nonzero()
         tiles = stored.compressed((at_rows + first[1]) * stored.columns + at_columns + first[0])
         decoded = decoded_column(tiles, stored.jpeg_header(tiles[0]), stored.tile_px, self._device)

@@ -15,7 +15,6 @@ from napari_weakstil.errors import BedError, WeakstilError
 from napari_weakstil.scoring.sources import GIVEN, Sources
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.opening import open_slide
-from napari_weakstil.slide.pixel_size import PixelSize
 from napari_weakstil.study.entries import Entry
 from napari_weakstil.study.pairing import corrected_name, is_corrected
 from napari_weakstil.study.study import Study
@@ -74,7 +73,7 @@ def open_case(entry: Entry, given: Given | None = None, slide: Slide | None = No
     lead = study if study.is_lead else study.as_reader(study.lead)
     work = WorkFile(slide, study.work_folder).load() or Work()
     leads_work = work if study.is_lead else WorkFile(slide, lead.work_folder).load() or Work()
-    states_none = not isinstance(slide.pixel_size, PixelSize)
+    states_none = not slide.has_pixel_size
     sizes = (
         (given.mpp if given.mpp is not None else slide.given_mpp, GIVEN),
         (work.given_mpp, saved_work_words(study)),
@@ -103,6 +102,7 @@ def open_case(entry: Entry, given: Given | None = None, slide: Slide | None = No
     if not study.may_edit_beds and given.bed is None and not given.only_outlines:
         # The bed is the lead's, but corrections are part of each reader's own reading.
         bed = replace(bed, corrections=work.bed.corrections if work.bed else ())
+    sources = replace(sources, notes=sources.notes + _unused_class_notes(given.classes, sources))
     problem = None
     if not bed.is_defined:
         problem = NoBedError(f"{entry.path.name} has no tumor bed. Draw or import one.")
@@ -128,6 +128,14 @@ def _from_outline(outline: Outline, choice: ClassChoice) -> tuple[TumorBed, Sour
             "To leave one out, give --exclude-class, or import the outline again.",
         )
     return bed, Sources(str(outline.path.absolute()), outline.origin, notes, classes=classes)
+
+
+def _unused_class_notes(choice: ClassChoice, sources: Sources) -> tuple[str, ...]:
+    """No error, since one choice serves a whole folder of beds."""
+    pairs = (choice.bed, sources.classes.bed), (choice.left_out, sources.classes.left_out)
+    unused = [n for asked, used in pairs for n in asked if class_key(n) not in map(class_key, used)]
+    words = f"These classes were asked for, but had no part in this bed: {', '.join(unused)}."
+    return (words,) if unused else ()
 
 
 def _paired_outline(entry: Entry, slide: Slide) -> Outline:

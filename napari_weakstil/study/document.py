@@ -10,7 +10,6 @@ from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import StorageError, WeakstilError
 from napari_weakstil.scoring.sources import Sources
 from napari_weakstil.slide.base import Slide
-from napari_weakstil.slide.pixel_size import PixelSize
 from napari_weakstil.study.case import Case, open_case, saved_work_words
 from napari_weakstil.study.pairing import is_corrected
 from napari_weakstil.study.reading import Reading
@@ -27,6 +26,8 @@ class Document:
     """As it was opened. None for a sample, as is the next, since its edits are not kept."""
     file: WorkFile | None = None
     why_locked: str = ""
+    around_imports: tuple[Work, ...] = ()
+    """Just before and after each, so that undoing one also takes back where the bed came from."""
 
     @classmethod
     def open(cls, case: Case, unscaled: Slide) -> "Document":
@@ -59,7 +60,7 @@ class Document:
 
     @property
     def has_pixel_size(self) -> bool:
-        return isinstance(self.slide.pixel_size, PixelSize)
+        return self.slide.has_pixel_size
 
     @property
     def is_scorable(self) -> bool:
@@ -98,10 +99,11 @@ class Document:
 
     def with_history(self, history: BedHistory) -> "Document":
         work = replace(self.work, bed=history.current)
-        if (case := self.case) and history.current is case.bed:
-            work = replace(
-                work, bed=case.work.bed, origin=case.work.origin, classes=case.work.classes
-            )
+        case, known = self.case, [w for w in self.around_imports if w.bed is history.current]
+        if case and history.current is case.bed:
+            work = _with_bed_of(case.work, work)
+        elif known:
+            work = _with_bed_of(known[-1], work)
         elif case and self.bed is case.bed and not case.work.bed:
             work = replace(
                 work,
@@ -125,10 +127,11 @@ class Document:
     def with_imported(
         self, bed: TumorBed, outline: Outline | None = None, classes: ClassUse | None = None
     ) -> tuple["Document", Path | None]:
-        """Replace all but the corrections. Of the reader's own work, a copy is returned too."""
+        """Corrections stay unless it brings its own. Of the reader's work, a copy is returned."""
         own, copy = self.work.bed, None
         bed = replace(bed, corrections=bed.corrections or self.bed.corrections)
-        is_at_risk = own and own.uncorrected.sha256 != self.work.imported_bed and own != bed
+        is_edited = own and own.uncorrected.sha256 != self.work.imported_bed and own != bed
+        is_at_risk = is_edited or (own and not set(own.corrections) <= set(bed.corrections))
         if own and is_at_risk and self.file and not self.why_locked:
             copy = self.file.keep_replaced(own)
         edited = self.with_bed(bed)
@@ -143,7 +146,8 @@ class Document:
             origin=outline.origin if outline else None,
             classes=classes or ClassUse(),
         )
-        return replace(edited, work=work), copy
+        around = (*self.around_imports, self.work, work)
+        return replace(edited, work=work, around_imports=around), copy
 
     def save(self) -> None:
         if self.file and not self.why_locked:
@@ -152,3 +156,10 @@ class Document:
     def close(self) -> None:
         if self.file:
             self.file.release()
+
+
+def _with_bed_of(other: Work, work: Work) -> Work:
+    return replace(
+        work, bed=other.bed, origin=other.origin, classes=other.classes,
+        imported_bed=other.imported_bed,
+    )  # fmt: skip

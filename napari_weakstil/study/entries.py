@@ -8,7 +8,14 @@ from functools import cache
 from pathlib import Path
 
 from napari_weakstil.errors import SlideError, StudyError
-from napari_weakstil.study.pairing import Match, is_folder, namesakes, pair_outlines, slides_in
+from napari_weakstil.study.pairing import (
+    Match,
+    is_folder,
+    list_slides,
+    namesakes,
+    pair_outlines,
+    slides_in,
+)
 from napari_weakstil.study.study import Study, is_study, open_study
 
 
@@ -56,6 +63,8 @@ def find_entries(
             slides = each.slides()
             # A subfolder of a study's slides stands for its own.
             inside = [] if is_study(path) else [s for s in slides if path.resolve() in s.parents]
+            if study and not inside and not is_study(path):
+                inside = list_slides(path)
             found += [(slide, each) for slide in inside or slides]
         else:
             found.append((path, study_at(path.parent)))

@@ -127,7 +127,11 @@ class StudySettings(BaseModel, frozen=True, extra="forbid"):
     def _check_names(self) -> Self:
         for name in [*self.readers, *filter(None, [self.lead])]:
             key = reader_key(name)
-            if not _READER_NAME.fullmatch(key) or key == MODEL_AS_READER:
+            if key == MODEL_AS_READER:
+                raise ValueError(
+                    f"'{name}' cannot be a reader's name: tables keep it for the model"
+                )
+            if not _READER_NAME.fullmatch(key):
                 raise ValueError(f"'{name}' cannot be a reader's name. Use letters and digits")
         if len(set(map(reader_key, self.readers))) < len(self.readers):
             raise ValueError("two readers have one name")

@@ -1,8 +1,10 @@
 """A study's slides in order, each with its reading, the model's last score and its problems."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from pathlib import Path, PureWindowsPath
 
 from napari_weakstil.bed.outline import ClassChoiceError
 from napari_weakstil.bed.tumor_bed import TumorBed
@@ -11,13 +13,12 @@ from napari_weakstil.model.catalog import model_path
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.fingerprint import file_fingerprint
-from napari_weakstil.slide.pixel_size import PixelSize
 from napari_weakstil.study.case import AmbiguousOutlineError, Case, NoBedError, opened_case
 from napari_weakstil.study.document import Document
 from napari_weakstil.study.entries import Entry
 from napari_weakstil.study.reading import Blinding, Reading
 from napari_weakstil.study.study import Study
-from napari_weakstil.study.work import ShownScore, Work, work_summaries
+from napari_weakstil.study.work import ShownScore, Work, WorkSummary, work_summaries
 
 
 class Problem(StrEnum):
@@ -87,7 +88,7 @@ class Row:
         problems, score = [], work.shown_score
         if not bed.is_defined:
             problems.append(_BED_PROBLEMS.get(type(bed_problem), Problem.BAD_OUTLINE))
-        if not isinstance(slide.pixel_size, PixelSize):
+        if not slide.has_pixel_size:
             problems.append(Problem.NO_PIXEL_SIZE)
         if slide.not_rgb:
             problems = [Problem.NOT_HE]
@@ -106,12 +107,22 @@ class Row:
 def list_rows(study: Study, entries: Sequence[Entry]) -> tuple[list[Row], int | None]:
     """Opens no slide, so it is quick. The index is of the slide that was last worked on."""
     summaries, _ = work_summaries(study.work_folder)
+    names = Counter(entry.path.name for entry in entries)
+    depths = [len(e.path.parts) - len((study.slides_folder or e.path).parts) for e in entries]
+    # A shared study's slides lie elsewhere on each machine, so only their paths' ends are compared.
     # The user's own folder holds work on other folders' slides, which may have the same names.
-    named = {
-        each.name if study.is_shared else each.slide: each
-        for each in sorted(summaries.values(), key=lambda s: s.saved.timestamp() if s.saved else 0)
-    }
-    found = [named.get(e.path.name if study.is_shared else str(e.path)) for e in entries]
+    keys = [
+        entry.path.parts[-1 if names[entry.path.name] == 1 else -max(depth, 2) :]
+        if study.is_shared
+        else str(entry.path)
+        for entry, depth in zip(entries, depths, strict=True)
+    ]
+    lengths = {len(key) for key in keys} if study.is_shared else ()
+    named: dict[object, WorkSummary] = {}
+    for each in sorted(summaries.values(), key=lambda s: s.saved.timestamp() if s.saved else 0):
+        ends = (PureWindowsPath(each.slide).parts[-length:] for length in lengths)
+        named |= dict.fromkeys([each.slide, *ends], each)
+    found = [named.get(key) for key in keys]
     rows = [
         Row(entry, work.reading, work.shown_score) if work else Row(entry)
         for entry, work in zip(entries, found, strict=True)
@@ -184,19 +195,15 @@ class Worklist:
         place = self.place if index == self.index else index
         return replace(self.with_rows({index: row}), index=index, place=place)
 
+    def index_at(self, slide: Path) -> int | None:
+        for index, path in enumerate(row.entry.path for row in self.rows):
+            if path.name == slide.name and (
+                path.parent == slide.parent or path.parent.resolve() == slide.parent.resolve()
+            ):
+                return index
+        return None
+
     def _index_of(self, case: Case) -> int | None:
-        study, name = case.entry.study, case.entry.path.name
-        if (study.folder, study.reader) != (self.study.folder, self.study.reader):
-            return None
-        named = (
-            (i, row.entry.path) for i, row in enumerate(self.rows) if row.entry.path.name == name
-        )
-        folder = case.entry.path.parent
-        return next(
-            (
-                i
-                for i, path in named
-                if path.parent == folder or path.parent.resolve() == folder.resolve()
-            ),
-            None,
-        )
+        study = case.entry.study
+        is_ours = (study.folder, study.reader) == (self.study.folder, self.study.reader)
+        return self.index_at(case.entry.path) if is_ours else None

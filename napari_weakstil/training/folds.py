@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_weakstil.errors import TableError
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
+from napari_weakstil.scoring.verdict import is_high
 from napari_weakstil.training.bags import Bag
 
 FOLD_COUNT = 5
@@ -36,7 +37,7 @@ def stratified_folds(bags: Sequence[Bag], seed: int) -> list[Fold]:
 
     def stratum(patient: str) -> tuple[str, bool]:
         percent = np.mean([bag.stil_percent for bag in by_patient[patient]])
-        return by_patient[patient][0].stratum, bool(percent > DEFAULT_CUTOFF_PERCENT)
+        return by_patient[patient][0].stratum, bool(is_high(percent, DEFAULT_CUTOFF_PERCENT))
 
     dealt = sorted(np.random.default_rng(seed).permutation(list(by_patient)).tolist(), key=stratum)
     return rotating_folds({str(k): frozenset(dealt[k::FOLD_COUNT]) for k in range(FOLD_COUNT)})

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
+from napari_weakstil.scoring.verdict import is_high
 
 Values = NDArray[np.float64]
 Metric = Callable[[Values, Values, Values], Values]
@@ -81,7 +82,7 @@ def auc(
     cutoff_percent: float = DEFAULT_CUTOFF_PERCENT,
 ) -> Values:
     """The chance that a high case gets a higher prediction than one that is not."""
-    high = counts * (reference > cutoff_percent)
+    high = counts * is_high(reference, cutoff_percent)
     low = counts - high
     return _ratio((high * _ranks(predicted, low)).sum(-1), high.sum(-1) * low.sum(-1))
 
@@ -95,8 +96,8 @@ def limit_of_agreement(predicted: Values, reference: Values, counts: Values, sid
 
 def cohen_kappa(first: Values, second: Values, counts: Values, cutoff_percent: float) -> Values:
     """On two classes, it is the concordance of their indicators."""
-    is_high = (np.stack([first, second]) > cutoff_percent).astype(np.float64)
-    return concordance(is_high[0], is_high[1], counts)
+    highs = is_high([first, second], cutoff_percent).astype(np.float64)
+    return concordance(highs[0], highs[1], counts)
 
 
 def fleiss_kappa(high: Values, read: Values, counts: Values) -> Values:

@@ -56,7 +56,7 @@ def write_outputs(
         for fit in row
     ]
     notes = [*filter(None, [card.caution]), *experiment.notes, *predictions.notes]
-    notes += _leak_notes(experiment, encoder)
+    notes += leak_notes(experiment, encoder)
     if not encoder:
         notes.append("To score slides with this head, name the features' encoder with --encoder.")
     with writing_together(folder, earlier_plots(folder / "training")) as new:
@@ -112,12 +112,12 @@ def model_card(
     )
 
 
-def _leak_notes(experiment: Experiment, encoder: Encoder | None) -> list[str]:
+def leak_notes(experiment: Experiment, encoder: Encoder | None) -> list[str]:
     notes = []
     if any(bag.patient == bag.slide.upper() for bag in experiment.bags):
         notes.append(
             "With no patient column, each slide was taken as its own patient. If some share one, "
-            "these figures are too good: give --patient-column."
+            "these figures are too good: give `weakstil train` a --patient-column."
         )
     bundled = read_header(BUNDLED_MODELS[DEFAULT_MODEL])
     seen = {bag.patient for bag in experiment.bags} & set(bundled.card.encoder_patients)

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
+from napari_weakstil.scoring.verdict import is_high
 from napari_weakstil.training import metrics
 from napari_weakstil.training.evaluation import Predictions
 from napari_weakstil.training.metrics import Values
@@ -57,7 +58,7 @@ def _plot_roc(axes: Axes, parts: Sequence[tuple[str, Predictions]]) -> None:
     for index, (name, part) in enumerate(parts):
         if not np.isnan(auc := part.figures["auc"].value):
             style = {"linewidth": 1} if index else {"linewidth": 2, "color": "black", "zorder": 3}
-            curve = roc_curve(part.reference > part.cutoff_percent, part.predicted)[:2]
+            curve = roc_curve(is_high(part.reference, part.cutoff_percent), part.predicted)[:2]
             axes.plot(*curve, label=f"{name}: {auc:.2f}", clip_on=False, **style)
     axes.set(xlabel="False positive rate", ylabel="True positive rate")
     axes.set_title(f"ROC and {parts[0][1].label('auc')}", fontsize="medium")

@@ -19,7 +19,7 @@ from napari_weakstil.training.evaluation import Predictions
 from napari_weakstil.training.experiment import run_experiment
 from napari_weakstil.training.folds import FOLD_COUNT, stratified_folds
 from napari_weakstil.training.gathering import case_bag, gather_bags
-from napari_weakstil.training.outputs import model_card
+from napari_weakstil.training.outputs import leak_notes, model_card
 from napari_weakstil.training.tables.labels import Label
 from napari_weakstil.training.tables.names import patient_key
 
@@ -93,7 +93,7 @@ def refit(
         model.card.name, [bag.predicted_percent(model.head) for bag, _, _ in experiment.tested]
     )
     card = model_card(experiment, after, model.encoder)
-    notes = [card.caution] if card.caution else []
+    notes = [*filter(None, [card.caution]), *leak_notes(experiment, model.encoder)]
     if influenced := sum(bag.slide in not_blind for bag in bags):
         notes.append(f"{influenced} of your scores were given after seeing the model's.")
     if seen := sum(bag.slide in fitted for bag in bags):

@@ -46,6 +46,8 @@ class Browsing:
         """`given` are settings, which a plain folder takes and remembers."""
         state = self._controller.state
         present = Settings() if state.shared_study else state.settings
+        if self._controller.is_blinded_by_slide:
+            present = replace(present, blinding=Blinding.OPEN)
 
         def find() -> Study:
             study = open_study(folder, reader)
@@ -137,15 +139,12 @@ class Browsing:
             rows, last = list_rows(study, entries)
             _guard_blinding(study)
             missing = study.missing_words([entry.path for entry in entries])
-            task.deliver(partial(self._show, Worklist.of(study, rows, missing)))
-            chosen = [
-                i
-                for i, row in enumerate(rows)
-                if first_slide and row.entry.path.name == first_slide.name
-            ]
-            if last is not None and rows[last].reading.status is Status.TO_DO:
-                chosen.append(last)
-            return self._check(task, folder, list(rows), chosen[0] if chosen else None)
+            worklist = Worklist.of(study, rows, missing)
+            task.deliver(partial(self._show, worklist))
+            start = worklist.index_at(first_slide) if first_slide else None
+            if start is None and last is not None and rows[last].reading.status is Status.TO_DO:
+                start = last
+            return self._check(task, folder, list(rows), start)
 
         def failed(message: str) -> None:
             controller.update(doorstep=back_to)
@@ -176,7 +175,7 @@ class Browsing:
         controller, study = self._controller, worklist.study
         device = controller.state.settings.device
         settings = Settings(study.model, device, study.settings.cutoff_percent, study.blinding)
-        opening = controller.state.opening
+        opening, controller.is_blinded_by_slide = controller.state.opening, False
         controller.close_slide(worklist=worklist, settings=settings, opening=opening)
 
     def _start_at(self, folder: Path, index: int) -> None:

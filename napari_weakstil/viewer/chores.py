@@ -62,7 +62,7 @@ class Chores:
     def cancel(self) -> None:
         self.worker.cancel()
         self._controller.update(chore=None)
-        self._controller.tell("Cancelled. Nothing was written.")
+        self._controller.tell("Cancelled.")
 
     def export_table(self, path: Path) -> None:
         def write(job: _Job) -> Callable[[], object]:
@@ -82,9 +82,9 @@ class Chores:
 
     def export_all(self, folder: Path) -> None:
         def write(job: _Job) -> Callable[[], object]:
-            from napari_weakstil.batch.handover import export_study, is_free_for_export
+            from napari_weakstil.batch.handover import export_name, export_study, is_free_for_export
 
-            name = " ".join(filter(None, ["export", job.study.reader]))
+            name = export_name(job.study.reader)
             target = folder if is_free_for_export(folder) else folder / name
             through, note = job.through(study_entries(job.study)), partial(self._note_seen, job)
             done = export_study(job.study, through, job.settings.cutoff_percent, target, note)

@@ -1,6 +1,7 @@
 """What the user can do to a slide, its bed and its reading. Free of Qt and napari."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import dask.array as da
 from napari_weakstil.bed.files import read_outline
 from napari_weakstil.bed.outline import ClassChoice, ClassChoiceError, ClassUse, Outline
 from napari_weakstil.bed.tumor_bed import TumorBed
-from napari_weakstil.errors import WeakstilError
+from napari_weakstil.errors import StorageError, WeakstilError
 from napari_weakstil.samples.sample import Sample
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.slide.opening import open_slide
@@ -21,6 +22,7 @@ from napari_weakstil.study.document import Document
 from napari_weakstil.study.entries import entry_in, slide_entry
 from napari_weakstil.study.pairing import STUDY_FILE
 from napari_weakstil.study.reading import Blinding, Reading, parse_percent
+from napari_weakstil.study.work import Work
 from napari_weakstil.viewer.runs import Runs
 from napari_weakstil.viewer.state import Changes, Doorstep, Settings, State, View
 from napari_weakstil.viewer.store import Store, with_document
@@ -46,12 +48,21 @@ class Controller(Store):
         self.post = post
         self.runs = Runs(self, post)
         self._files = Worker(post)
+        self._warned_of: Work | None = None
+        """Work that could not be saved, and may now be left."""
+        self.is_blinded_by_slide = False
+        """And not by the user, so it does not go on to other slides and folders."""
 
     def close(self, wait: bool = False) -> None:
         for worker in (self._files, self.runs.worker):
             worker.close(wait)
-        if self.state.document:
-            self.state.document.close()
+        if document := self.state.document:
+            if not self.state.is_saved:
+                # The last try, while the slide is still claimed.
+                self.state = replace(self.state, is_saved=True)
+                with suppress(StorageError):
+                    document.save()
+            document.close()
 
     # Slides
 
@@ -120,12 +131,13 @@ class Controller(Store):
         """False if the typed score is none, and once if there are edits that cannot be saved."""
         if not self.enter_score():
             return False
-        if self.state.document and not self.state.is_saved:
-            self.commit(self.state.document)
-        if self.state.is_saved:
+        if (document := self.state.document) and not self.state.is_saved:
+            self.commit(document)
+        if self.state.is_saved or not document or document.work == self._warned_of:
             return True
+        self._warned_of = document.work
         warning = " Export the bed now; if you leave this slide again, its last edits are lost."
-        self.update(is_saved=True, message=self.state.message + warning)
+        self.update(message=self.state.message + warning)
         return False
 
     def _fail_slide(self, message: str) -> None:
@@ -142,10 +154,10 @@ class Controller(Store):
         state = replace(with_document(self.state.without_slide(), document), pyramid=pyramid)
         # A slide of a folder that is read blind is blind when it is opened alone too.
         is_elsewhere = not state.worklist or state.worklist.index is None
-        if is_elsewhere and state.settings.blinding is Blinding.OPEN:
-            state = replace(
-                state, settings=replace(state.settings, blinding=case.entry.study.blinding)
-            )
+        if self.is_blinded_by_slide or (is_elsewhere and state.settings.blinding is Blinding.OPEN):
+            blinding = case.entry.study.blinding
+            state = replace(state, settings=replace(state.settings, blinding=blinding))
+            self.is_blinded_by_slide = blinding is not Blinding.OPEN
         problem = None if start.outline or start.whole_tissue else document.bed_problem
         if isinstance(problem, ClassChoiceError) and not document.why_bed_is_locked:
             state = replace(state, undecided_outline=problem.outline)
@@ -223,13 +235,14 @@ class Controller(Store):
         except WeakstilError:
             return self.use_outline(outline, classes)
         is_origin = not classes and not outline.is_own and outline.origin == document.sources.origin
-        if not document.bed.regions or not (is_origin or bed.sha256 == document.work.imported_bed):
+        is_imported = bed.uncorrected.sha256 == document.work.imported_bed
+        if not document.bed.regions or not (is_origin or is_imported):
             return self.use_outline(outline, classes)
         self.edit_bed(replace(document.bed, whole_tissue=False))
         corrected = "This is the corrected bed. To start again from the file, import it."
         return self.update(
             opening=None,
-            message=corrected if bed != document.bed.uncorrected else "",
+            message=corrected if bed not in (document.bed, document.bed.uncorrected) else "",
             message_is_error=False,
         )
 
@@ -296,12 +309,13 @@ class Controller(Store):
         old, shared = self.state.settings, self.state.shared_study
         if shared and replace(settings, device=old.device) != old:
             return self.fail(f"The study sets that, in {shared.folder / STUDY_FILE}.")
+        self.is_blinded_by_slide &= settings.blinding is old.blinding
         self._switch(settings=settings)
         if not shared:
             self._change_study(
                 model=settings.model,
                 cutoff_percent=settings.cutoff_percent,
-                blinding=settings.blinding,
+                **({} if self.is_blinded_by_slide else {"blinding": settings.blinding}),
             )
         return None
 

@@ -56,8 +56,9 @@ class Exports:
             def write(task: Task) -> None:
                 from napari_weakstil.results.files import write_results
 
-                cutoff, findings = state.settings.cutoff_percent, document.reading.findings()
-                report = write_results(score, folder, cutoff, findings, nuclei=nuclei)
+                cutoff, findings = state.settings.cutoff_percent, document.work.findings
+                has_namesake = bool(document.case and document.case.entry.has_namesake)
+                report = write_results(score, folder, cutoff, findings, has_namesake, nuclei=nuclei)
                 task.deliver(partial(controller.tell, f"Wrote {report} and its data."))
 
             controller.tell("Writing…")

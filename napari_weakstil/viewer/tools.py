@@ -63,9 +63,9 @@ class Pen:
     radius_screen_px: float = 18
     """On the screen, so that zooming in gives a finer brush."""
 
-    def correction(self, area: Area, is_found: bool = False) -> Correction:
+    def correction(self, area: Area) -> Correction:
         percent = self.own_percent if self.claim is Claim.OWN_SCORE else None
-        return Correction(area, self.claim, percent, is_found)
+        return Correction(area, self.claim, percent)
 
     def applied(self, bed: TumorBed, area: Area) -> TumorBed:
         if self.role is Role.CORRECT:

@@ -38,7 +38,7 @@ KATHER = "X_base, Y_base\n0,0\n10,0\n10,10.5\n0,10.5\nX_base, Y_base\n20,0\n30,0
 def slide(tmp_path):
     """What the readers ask of a slide; this one has bounds."""
     return SimpleNamespace(
-        pixel_size=None,
+        has_pixel_size=False,
         path=tmp_path / "a.mrxs",
         size_px=(4000, 2000),
         scan_origin_px=(1000, 500),

@@ -140,3 +140,28 @@ def test_clearing_the_cache_spares_work_even_inside_it(painted_slide, monkeypatc
         lines(weakstil("cache", "--json", *more))[0]["size_bytes"] for more in ([], ["--clear"])
     ]
     assert (sizes, work.load().bed) == ([stored_bytes, 0], BED)
+
+
+def test_bed_replaces_its_own_output_and_nothing_else(painted_slide, tmp_path):
+    source, theirs, ours = (tmp_path / f"{name}.geojson" for name in ("source", "theirs", "ours"))
+    for path in (source, theirs):
+        path.write_text(shapely.to_geojson(shapely.box(0, 0, 99, 99)))
+    before = [path.read_bytes() for path in (painted_slide, theirs)]
+    outs = painted_slide, theirs, ours, ours
+    assert [weakstil("bed", source, "--out", out).exit_code for out in outs] == [1, 1, 0, 0]
+    assert [path.read_bytes() for path in (painted_slide, theirs)] == before
+    assert "plausible" in weakstil("bed", source, "--mpp", "nan").stderr
+
+
+def test_a_class_that_had_no_part_is_named(painted_slide):
+    found = weakstil("score", painted_slide, "--whole-tissue", "--exclude-class", "Fatt", "--json")
+    assert any(note.endswith("in this bed: Fatt.") for note in lines(found)[0]["notes"])
+
+
+def test_a_folder_outside_a_study_stands_for_its_own_slides(painted_picture, tmp_path):
+    for name in ("ring/a", "other/x"):
+        write_slide(tmp_path / f"{name}.tiff", painted_picture[:512], 0.5)
+    weakstil("study", "new", tmp_path / "ring", "--reader", "A")
+    options = "--study", tmp_path / "ring", "--whole-tissue", "--json"
+    (found,) = lines(weakstil("score", tmp_path / "other", *options))
+    assert found["slide"].endswith("x.tiff")

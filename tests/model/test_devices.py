@@ -156,7 +156,7 @@ def test_the_decoder_is_judged_by_its_colors_and_its_errors(device, monkeypatch)
 def test_a_decoder_that_failed_is_told_of_once_and_not_tried_again(monkeypatch):
     faults = ["nvjpeg failed", "CUDA out of memory"]
 
-    def fail(_):
+    def fail(*_):
         raise RuntimeError(faults.pop())
 
     monkeypatch.setattr(decoding, "_tried", fail)

@@ -77,3 +77,9 @@ def test_added_tumor_lowers_only_the_plain_mean(painted_slide, model):
     now = diluted_percents(tile_map, solid_share(tile_map))
     assert now == pytest.approx((score.tile_mean_percent, score.stil_percent))
     assert diluted_percents(tile_map, 0.75) == pytest.approx((now[0] / 4, now[1]))
+
+
+def test_a_claim_may_be_given_by_its_word_and_by_nothing_else():
+    assert Correction(shapely.box(0, 0, 1, 1), "tumor").claim is Claim.TUMOR
+    with pytest.raises(ValueError, match="not a valid Claim"):
+        Correction(shapely.box(0, 0, 1, 1), "necrosis")

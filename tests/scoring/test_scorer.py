@@ -12,6 +12,7 @@ from napari_weakstil import WHOLE_TISSUE, Exclusion, TumorBed, advice, open_slid
 from napari_weakstil.bed.editing import without_exclusion
 from napari_weakstil.errors import BedError, ModelError, PixelSizeError, SlideError
 from napari_weakstil.features import cache
+from napari_weakstil.model import embedder
 from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.scoring import scorer
 from napari_weakstil.scoring.scorer import Scorer
@@ -43,7 +44,10 @@ def test_the_cache_tells_pixel_sizes_and_preprocessing_apart(painted_slide, mode
     assert [score_slide(painted_slide, bed, **run).embedded_tiles for run in runs] == [1, 1, 1]
 
 
-def test_a_cancelled_run_resumes(painted_slide, model):
+def test_a_cancelled_run_resumes(painted_slide, model, monkeypatch):
+    monkeypatch.setitem(embedder._BATCH_SIZES, "cpu", 2)
+    model = replace(model, encoder=replace(model.encoder))
+
     def cancel():
         raise KeyboardInterrupt
 

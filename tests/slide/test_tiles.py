@@ -131,3 +131,12 @@ def test_a_level_that_shrinks_by_a_hair_too_much_is_used(painted_picture, tmp_pa
     assert slide.levels[1].downsample > 4
     assert slide.source_for(4) == (1, 1)
     assert slide.source_for(3.5) == (0, 2)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_tile_that_begins_where_its_level_ends_is_background(painted_picture, tmp_path, device):
+    slide = open_slide(write_aperio(tmp_path / "a.svs", painted_picture[:480, :961], 0.25))
+    reader = CudaTileReader(slide, 960, 240, torch.device(device))
+    pixels, readable = reader.read(np.array([[960, 0]]))
+    assert readable.all()
+    assert pixels.min() == 255

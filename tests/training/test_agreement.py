@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import inter_rater
 
+from napari_weakstil.errors import TableError
 from napari_weakstil.training.agreement.statistics import icc, kappa
+from napari_weakstil.training.tables.percents import Scale
+from napari_weakstil.training.tables.readings import read_readings
 from tests.cli.running import lines, weakstil
 
 
@@ -32,7 +35,7 @@ def test_a_complete_table_gives_what_the_libraries_give(seed, slides, readers):
     found = icc(table)
     assert found.value == pytest.approx(expected["ICC"])
     assert [found.low, found.high] == pytest.approx(list(expected.iloc[-1]), abs=0.006)
-    is_high = (table > 20).astype(int)
+    is_high = (table.round(1) > 20).astype(int)
     assume(is_high.std())
     fleiss = inter_rater.fleiss_kappa(inter_rater.aggregate_raters(is_high)[0])
     expected_kappa = cohen_kappa_score(*is_high.T) if readers == 2 else fleiss
@@ -96,3 +99,14 @@ def test_the_cutoff_decides_kappa_and_auc(tmp_path):
     table.write_text("slide,reader,stil\n1,a,40\n1,b,10\n2,a,80\n2,b,60\n")
     (result,) = lines(weakstil("agreement", table, "--cutoff", 50, "--cutoff", 20, "--json"))
     assert (result["kappa"], result["kappas"][1]["kappa"]) == (1, 0)
+
+
+def test_one_reader_in_fractions_is_asked_about_and_then_agrees(tmp_path):
+    percents = dict(zip("abcdef", (5, 10, 32.5, 40, 60, 80), strict=True))
+    rows = [f"{s},{r},{p / (100 if r == 'C' else 1)}" for r in "ABC" for s, p in percents.items()]
+    (path := tmp_path / "a.csv").write_text("\n".join(["slide,reader,stil", *rows]))
+    with pytest.raises(TableError, match=r"from reader c .* --scale"):
+        read_readings(path)
+    readings = read_readings(path, scale=Scale.FRACTION)
+    assert list(readings.readers) == ["A", "B", "C"]
+    assert np.ptp(readings.percents, axis=1).max() == 0

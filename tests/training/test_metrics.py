@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as sklearn
 
+from napari_weakstil.scoring.verdict import Verdict
 from napari_weakstil.training import metrics
 
 CASES = st.lists(st.tuples(st.integers(0, 60), st.integers(0, 60), st.integers(0, 3)), min_size=4)
@@ -41,3 +42,11 @@ def test_slides_of_one_patient_do_not_narrow_the_interval():
 def test_a_figure_of_one_slide_is_shown_without_an_interval():
     found = metrics.measure(metrics.bias, np.array([30.0]), np.array([10.0]), ["a"])
     assert f"{found:.1f}" == "20.0 (no interval)"
+
+
+@given(st.floats(19.9, 20.2))
+def test_kappa_calls_high_what_the_verdict_does(percent):
+    reader = 50 if Verdict.of_score(percent, 20, 0).category == "high" else 0
+    pairs = np.array([[percent, 5, 60], [reader, 5, 60]])
+    assert metrics.cohen_kappa(*pairs, np.ones(3), 20) == pytest.approx(1)
+    assert (reader == 50) == (float(f"{percent:.1f}") > 20)

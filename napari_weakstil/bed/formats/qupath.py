@@ -16,7 +16,6 @@ from napari_weakstil.bed.outline import BED_CLASS, WHOLE_TISSUE_CLASS, Origin, S
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.errors import BedError
 from napari_weakstil.slide.base import Slide
-from napari_weakstil.slide.pixel_size import PixelSize
 from napari_weakstil.storage import write_text
 
 BED_FORMAT_VERSION = 1
@@ -82,7 +81,7 @@ def write_bed(
     elif bed.whole_tissue or not regions:
         raise BedError("There is no outline to export. Draw or import a tumor bed first.")
     figures = dict(figures or {})
-    if slide and isinstance(slide.pixel_size, PixelSize) and not bed.whole_tissue:
+    if slide and slide.has_pixel_size and not bed.whole_tissue:
         area_px = bed.on_slide(*slide.size_px).area
         figures.setdefault("bed_area_mm2", area_px * (slide.mpp / 1000) ** 2 * slide.aspect)
     numbers = {key: value for key, value in figures.items() if not isinstance(value, str)}

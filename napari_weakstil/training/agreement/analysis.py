@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_weakstil.errors import TableError
+from napari_weakstil.scoring.verdict import is_high
 from napari_weakstil.training import metrics
 from napari_weakstil.training.agreement import statistics
 from napari_weakstil.training.agreement.readings import Readings
@@ -109,7 +110,10 @@ class Agreement:
             return []
         low, high = np.nanmin(readings.percents, 1), np.nanmax(readings.percents, 1)
         beyond = np.nan_to_num(np.maximum(readings.model - high, low - readings.model))
-        points, is_split = np.maximum(high - low, beyond), (low <= cutoff) & (high > cutoff)
+        points, is_split = (
+            np.maximum(high - low, beyond),
+            is_high(high, cutoff) & ~is_high(low, cutoff),
+        )
         order = np.argsort(-points, kind="stable")
         return [
             {

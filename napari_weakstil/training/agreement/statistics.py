@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg, optimize, stats
 from scipy.sparse.csgraph import connected_components
 
+from napari_weakstil.scoring.verdict import is_high
 from napari_weakstil.training import metrics
 from napari_weakstil.training.metrics import Measured, Values
 
@@ -98,4 +99,6 @@ def kappa(percents: Values, cutoff_percent: float) -> Measured:
         cohen = partial(metrics.cohen_kappa, cutoff_percent=cutoff_percent)
         return metrics.measure(cohen, percents[:, 0], percents[:, 1], slides)
     read = (~np.isnan(percents)).sum(1)
-    return metrics.measure(metrics.fleiss_kappa, (percents > cutoff_percent).sum(1), read, slides)
+    return metrics.measure(
+        metrics.fleiss_kappa, is_high(percents, cutoff_percent).sum(1), read, slides
+    )

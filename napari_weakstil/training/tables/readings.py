@@ -30,10 +30,11 @@ def read_readings(
         "--stil-column), with one reading a row",
     )
     slides, readers, scores = sheet.find_usual(slide), sheet.find_usual(reader), sheet.column(stil)
-    spellings: dict[str, str] = {}
+    spellings: dict[tuple[int | None, str], str] = {}
     given: dict[tuple[str, str], dict[float, Row]] = defaultdict(dict)
     left_out, empty = [], 0
-    for row, percent in zip(sheet.rows, read_percents(sheet, scores, scale), strict=True):
+    percents_read = read_percents(sheet, scores, scale, by=readers)
+    for row, percent in zip(sheet.rows, percents_read, strict=True):
         if not row.is_whole:
             left_out.append(sheet.describe(row, "it has more cells than the header"))
         elif percent is None and column_key(row[scores]) in _NO_SCORE:
@@ -44,7 +45,7 @@ def read_readings(
             left_out.append(sheet.describe(row, "it lacks its slide or its reader"))
         else:
             what, who = (
-                spellings.setdefault(reader_key(row[c]), row[c]) for c in (slides, readers)
+                spellings.setdefault((c, reader_key(row[c])), row[c]) for c in (slides, readers)
             )
             given[what, who][percent] = row
     for (what, who), rows in given.items():

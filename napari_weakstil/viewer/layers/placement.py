@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from napari_weakstil.samples.sample import Sample
 from napari_weakstil.slide.base import Slide
-from napari_weakstil.slide.pixel_size import PixelSize
 
 SHOWN_KEY, CANVAS_KEY = "weakstil_shown", "weakstil_canvas"
 
@@ -19,7 +18,7 @@ Lengths = float | NDArray[np.float64]
 
 def world_per_px(slide: Slide) -> NDArray[np.float64]:
     """Along x and y."""
-    width = slide.pixel_size.mpp if isinstance(slide.pixel_size, PixelSize) else 1.0
+    width = slide.mpp if slide.has_pixel_size else 1.0
     return np.array([width, width * slide.aspect])
 
 
@@ -29,7 +28,7 @@ def placement(slide: Slide, step_px: Lengths, first_center_px: Lengths) -> dict[
     return {
         "scale": tuple((step_px * size)[::-1]),
         "translate": tuple(((first_center_px - 0.5) * size)[::-1]),
-        "units": ("µm" if isinstance(slide.pixel_size, PixelSize) else "pixel",) * 2,
+        "units": ("µm" if slide.has_pixel_size else "pixel",) * 2,
     }
 
 
