@@ -61,8 +61,10 @@ class Embedder:
         """Embed uint8 (tiles, 3, n, n) pixels, of any n and on any device."""
         while True:
             size = self.batch_size
+            # The inspector's layers are brief, so it takes a block even where the encoder does not.
+            parts = tiles.split(_BATCH_SIZES["cpu"] if self.device.type == "cpu" else size)
             try:
-                return Embedding.joined([self._batch(part) for part in tiles.split(size)])
+                return Embedding.joined([self._batch(part) for part in parts])
             except RuntimeError as error:
                 if size == 1 or not is_out_of_memory(error):
                     raise
@@ -113,22 +115,22 @@ class Embedder:
     def _embed(self, rows: Tensor, inspected: Tensor) -> tuple[Tensor, ...]:
         coarse = halved(inspected)
         glance = inspection.Glance.at(coarse, self.spec)
-        readable, *found = self._where(
-            glance.may_be_tissue(self.spec), self._inspect, inspected, *glance
-        )
-        return *self._where(readable.any((1, 2)), self._outputs, rows, coarse, readable), *found
+        is_due, size = glance.may_be_tissue(self.spec), len(rows)
+        readable, *found = self._where(is_due, size, self._inspect, inspected, *glance)
+        is_due, size = readable.any((1, 2)), self.batch_size
+        return *self._where(is_due, size, self._outputs, rows, coarse, readable), *found
 
-    def _where(self, is_due: Tensor, step: Step, *inputs: Tensor) -> Sequence[Tensor]:
+    def _where(self, is_due: Tensor, at_once: int, step: Step, *inputs: Tensor) -> Sequence[Tensor]:
         """The other tiles get zeros."""
         # On a GPU, skipping glass would cost more in new batch shapes than it saves.
-        if self.device.type != "cpu" or is_due.all():
+        if self.device.type != "cpu" or (is_due.all() and len(is_due) <= at_once):
             return step(*inputs)
         # Not every network takes an empty batch, so the shapes are learned from a tile.
         if step.__name__ not in self._samples:
             self._samples[step.__name__] = step(*(each[:1] for each in inputs))
         samples = self._samples[step.__name__]
         outputs = [each.new_zeros(len(is_due), *each.shape[1:]) for each in samples]
-        if len(due := is_due.nonzero()[:, 0]):
+        for due in filter(len, is_due.nonzero()[:, 0].split(at_once)):
             parts = step(*(each.index_select(0, due) for each in inputs))
             for output, part in zip(outputs, parts, strict=True):
                 output.index_copy_(0, due, part)

@@ -1,5 +1,6 @@
 """Rewrite a network for inference, with no compile step."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import torch
@@ -8,6 +9,7 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from napari_weakstil.model.efficientnet import Units
+from napari_weakstil.model.winograd import Winograd, suits_winograd
 
 _Activation = Literal["none", "relu", "swish"]
 
@@ -70,17 +72,21 @@ class _Fused(nn.Module):
         self._has_cudnn = is_nvidia and activation == "relu"
         self._has_onednn = device.type == "cpu" and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
         self._packed: Tensor | None = None
+        self._winograd: Winograd | None = None
 
     def forward(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
         conv = self.conv
+        convolve: Callable[[Tensor], Tensor] = conv
         if self._has_onednn:
-            return self._by_onednn(x, shortcut)
+            if not suits_winograd(conv, x):
+                return self._by_onednn(x, shortcut)
+            convolve = self._winograd = self._winograd or Winograd(conv)
         if self._has_cudnn:
             settings = conv.bias, conv.stride, conv.padding, conv.dilation, conv.groups
             if shortcut is None:
                 return torch.cudnn_convolution_relu(x, conv.weight, *settings)  # type: ignore[arg-type]
             return torch.cudnn_convolution_add_relu(x, conv.weight, shortcut, 1, *settings)  # type: ignore[arg-type]
-        y: Tensor = conv(x) if shortcut is None else conv(x).add_(shortcut)
+        y = convolve(x) if shortcut is None else convolve(x).add_(shortcut)
         if self._activation == "swish":
             return functional.silu(y, inplace=True)
         return y.relu_() if self._activation == "relu" else y

@@ -23,6 +23,7 @@ from napari_weakstil.model.pooling import pooled
 from napari_weakstil.model.published import load_encoder
 from napari_weakstil.model.runner import Runner
 from napari_weakstil.model.spec import Tiling
+from napari_weakstil.model.winograd import Winograd
 from tests.cli.running import lines, weakstil
 from tests.slide.test_tiles import DEVICES
 
@@ -218,6 +219,14 @@ def test_pooling_equals_torchs_own(height, width, side):
 def test_the_fused_maximum_equals_torchs_own(height, width):
     maps = torch.randn(2, 3, height, width, generator=torch.Generator().manual_seed(0))
     assert torch.equal(_HalvingMaximum()(maps), functional.max_pool2d(maps, 3, 2, 1))
+
+
+@given(st.integers(1, 3), st.integers(1, 5), st.integers(1, 5))
+def test_winograds_convolution_equals_torchs_own(count, half_height, half_width):
+    torch.manual_seed(0)
+    conv = torch.nn.Conv2d(6, 5, 3, padding=1).requires_grad_(False)
+    maps = torch.randn(count, 6, 2 * half_height, 2 * half_width)
+    torch.testing.assert_close(Winograd(conv)(maps), conv(maps), atol=1e-5, rtol=0)
 
 
 def test_one_thread_at_a_time_uses_mps(model):

@@ -109,13 +109,13 @@ def test_our_efficientnet_equals_timms(size_px):
 def test_running_out_of_memory_shrinks_the_batch(model, painted_picture):
     tiles = tiles_of(painted_picture)
     embedder = replace(model.encoder).embedder(torch.device("cpu"))
-    expected, embed = embedder(tiles).features, embedder._embed
+    expected, embed = embedder(tiles).features, embedder._outputs
 
     def tight(batch, *others):
         if len(batch) > 1:
             raise torch.OutOfMemoryError
         return embed(batch, *others)
 
-    embedder._embed = tight
+    embedder._outputs = tight
     assert embedder(tiles).features == pytest.approx(expected, abs=0.1)
     assert embedder.batch_size == 1
