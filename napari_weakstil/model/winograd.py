@@ -1,4 +1,4 @@
-"""A wide 3 × 3 convolution on a CPU with four ninths of the products: Winograd's F(2 × 2, 3 × 3).
+"""A wide 3 × 3 convolution on a CPU with far fewer products, by Winograd's F(n × n, 3 × 3).
 
 See Lavin and Gray, "Fast algorithms for convolutional neural networks", 2016.
 """
@@ -7,19 +7,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# With fewer, the transforms cost more than they save.
-_MIN_CHANNELS = 256
-
-_OF_PATCH = torch.tensor([[1.0, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]])
-_OF_KERNEL = torch.tensor([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2
-_OF_PRODUCT = torch.tensor([[1.0, 1, 1, 0], [0, 1, -1, -1]])
+# By precision: n, and the fewest channels for which the transforms pay. A larger n rounds worse.
+_SIZES = {torch.bfloat16: (2, 256), torch.float32: (4, 128)}
+_PLACES = 0, 1, -1, 2, -2
 
 
 def suits_winograd(conv: nn.Conv2d, maps: Tensor) -> bool:
+    side, min_channels = _SIZES[maps.dtype]
     layout = conv.kernel_size, conv.stride, conv.padding, conv.dilation, conv.groups
-    is_even = not (maps.shape[2] % 2 or maps.shape[3] % 2)
-    is_wide = conv.in_channels >= _MIN_CHANNELS
-    return layout == ((3, 3), (1, 1), (1, 1), (1, 1), 1) and is_even and is_wide
+    fits = not (maps.shape[2] % side or maps.shape[3] % side) and conv.in_channels >= min_channels
+    return fits and layout == ((3, 3), (1, 1), (1, 1), (1, 1), 1)
 
 
 class Winograd:
@@ -27,25 +24,36 @@ class Winograd:
 
     def __init__(self, conv: nn.Conv2d) -> None:
         dtype, self._bias = conv.weight.dtype, conv.bias
-        kernels = _OF_KERNEL @ conv.weight.detach().float() @ _OF_KERNEL.T
+        side = self._side = _SIZES[dtype][0]
+        of_kernel, of_product, whole = (_powers(side, count) for count in (3, side, side + 2))
+        kernels = of_kernel @ conv.weight.detach().float() @ of_kernel.T
         self._weights = [
             torch.ops.mkldnn._reorder_linear_weight(each.contiguous())
             for each in kernels.to(dtype).flatten(2).unbind(2)
         ]
         self._of_patch, self._of_product = (
-            torch.kron(each, each).to(dtype) for each in (_OF_PATCH, _OF_PRODUCT)
+            torch.kron(each, each).T.contiguous().to(dtype)
+            for each in (whole.double().inverse().contiguous(), of_product)
         )
 
     def __call__(self, maps: Tensor) -> Tensor:
-        count, channels, height, width = maps.shape
-        patches = functional.pad(maps, (1, 1, 1, 1)).unfold(2, 4, 2).unfold(3, 4, 2)
-        parts = self._of_patch @ patches.permute(4, 5, 0, 2, 3, 1).reshape(16, -1)
+        (count, channels, height, width), side = maps.shape, self._side
+        patches = functional.pad(maps, (1, 1, 1, 1))
+        patches = patches.unfold(2, side + 2, side).unfold(3, side + 2, side)
+        parts = self._of_patch @ patches.permute(4, 5, 0, 2, 3, 1).reshape(len(self._weights), -1)
         products = [
             torch.ops.mkldnn._linear_pointwise(part.view(-1, channels), each, None, "none", [], "")
             for part, each in zip(parts, self._weights, strict=True)
         ]
-        quads = self._of_product @ torch.stack(products).view(16, -1)
-        quads = quads.view(2, 2, count, height // 2, width // 2, -1).permute(2, 3, 0, 4, 1, 5)
+        blocks = self._of_product @ torch.stack(products).flatten(1)
+        blocks = blocks.view(side, side, count, height // side, width // side, -1)
+        blocks = blocks.permute(2, 3, 0, 4, 1, 5)
         assert self._bias is not None
-        output = torch.add(quads, self._bias, out=quads.new_empty(quads.shape))
+        output = torch.add(blocks, self._bias, out=blocks.new_empty(blocks.shape))
         return output.view(count, height, width, -1).permute(0, 3, 1, 2)
+
+
+def _powers(side: int, count: int) -> Tensor:
+    """Evaluates a polynomial of `count` terms at `side` + 1 places and at infinity."""
+    places = torch.tensor(_PLACES[: side + 1], dtype=torch.float32)
+    return torch.cat([torch.linalg.vander(places, N=count), torch.eye(count)[-1:]])

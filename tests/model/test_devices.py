@@ -18,7 +18,7 @@ from napari_weakstil.features import decoding
 from napari_weakstil.model import devices, trials
 from napari_weakstil.model.cuda_steps import Replayed
 from napari_weakstil.model.fusion import _HalvingMaximum
-from napari_weakstil.model.plans import PLAIN, Plan
+from napari_weakstil.model.plans import PLAIN, Plan, plans_for
 from napari_weakstil.model.pooling import pooled
 from napari_weakstil.model.published import load_encoder
 from napari_weakstil.model.runner import Runner
@@ -221,12 +221,14 @@ def test_the_fused_maximum_equals_torchs_own(height, width):
     assert torch.equal(_HalvingMaximum()(maps), functional.max_pool2d(maps, 3, 2, 1))
 
 
-@given(st.integers(1, 3), st.integers(1, 5), st.integers(1, 5))
-def test_winograds_convolution_equals_torchs_own(count, half_height, half_width):
+@pytest.mark.parametrize("dtype", [plan.dtype for plan in plans_for(devices.CPU)[::2]])
+@given(st.integers(1, 3), st.integers(1, 3), st.integers(1, 3))
+def test_winograds_convolution_equals_torchs_own(dtype, count, rows, columns):
     torch.manual_seed(0)
     conv = torch.nn.Conv2d(6, 5, 3, padding=1).requires_grad_(False)
-    maps = torch.randn(count, 6, 2 * half_height, 2 * half_width)
-    torch.testing.assert_close(Winograd(conv)(maps), conv(maps), atol=1e-5, rtol=0)
+    maps = torch.randn(count, 6, 4 * rows, 4 * columns)
+    expected, found = conv(maps), Winograd(conv.to(dtype))(maps.to(dtype))
+    assert (found - expected).norm() < (1e-5 if dtype == torch.float32 else 0.02) * expected.norm()
 
 
 def test_one_thread_at_a_time_uses_mps(model):
