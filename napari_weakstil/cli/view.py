@@ -1,7 +1,9 @@
 """weakstil view and weakstil demo"""
 
+import threading
 from dataclasses import replace
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -60,6 +62,7 @@ def view(
         )
     if beds and not is_folder:
         raise typer.BadParameter("--beds needs a folder of slides; use --bed for one slide.")
+    _import_torch_meanwhile()
     from napari_weakstil.bed.files import read_bed
     from napari_weakstil.slide.opening import open_slide
     from napari_weakstil.study.reading import Blinding
@@ -115,6 +118,7 @@ def demo(
     screenshot: options.Screenshot = None,
 ) -> None:
     """Open the viewer on a sample slide and score it."""
+    _import_torch_meanwhile()
     from napari_weakstil.samples.catalog import load_sample
     from napari_weakstil.viewer.launch import launch
     from napari_weakstil.viewer.state import Settings
@@ -124,3 +128,10 @@ def demo(
         launch(
             lambda panel: panel.controller.show_sample(loaded), Settings(device=device), screenshot
         )
+
+
+def _import_torch_meanwhile() -> None:
+    """Loading its libraries needs no GIL, and making the window leaves a core idle."""
+    # Both threads need it, and must not meet inside it.
+    import_module("numpy")
+    threading.Thread(target=import_module, args=["torch"]).start()

@@ -129,7 +129,9 @@ class Scorer:
             now = time.monotonic()
             # The pace counts from the first batch, which also waits for the network to load.
             started_at, done_then = first_batch = first_batch or (now, done)
-            if now - reported_at >= _REPORT_EVERY_S and done_then < done < due:
+            # More often at first, when the reader is waiting for any estimate.
+            pause_s = min(_REPORT_EVERY_S, (now - started_at) / 2)
+            if now - reported_at >= pause_s and done_then < done < due:
                 pace_s = (now - started_at) / (done - done_then)
                 reported_at = report(Progress(done, due, pace_s * (due - done)))
 

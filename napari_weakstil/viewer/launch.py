@@ -3,10 +3,8 @@
 import gc
 import os
 import sys
-import threading
 from collections.abc import Callable
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,8 +26,11 @@ _COLLECT_EVERY_MS, _OBJECTS_BETWEEN_COLLECTIONS = 200, 2000
 def launch(start: Callable[["Panel"], object], settings: Settings, screenshot: Path | None) -> None:
     """Blocks until the window closes. `start` gets the panel once the window is up."""
     viewer, panel = open_window()
+    import dask.threaded
     import napari
 
+    # Or the first read would import dask.distributed, only to ask whether a cluster is running.
+    dask.config.set(scheduler=dask.threaded.get)
     panel.controller.configure(settings)
     start(panel)
     if screenshot:
@@ -40,8 +41,6 @@ def launch(start: Callable[["Panel"], object], settings: Settings, screenshot: P
 
 def open_window() -> tuple["napari.Viewer", "Panel"]:
     _require_display()
-    # Loading its libraries needs no GIL, and making the window leaves a core idle.
-    threading.Thread(target=import_module, args=["torch"]).start()
     # Slices load off the window's thread. Set this way, the user's saved settings stay as they are.
     os.environ.setdefault("NAPARI_ASYNC", "1")
     import napari

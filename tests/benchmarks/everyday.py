@@ -1,12 +1,16 @@
 """Everything around embedding, through the command line and Python."""
 
+import os
+import signal
 import subprocess
+import time
 from dataclasses import replace
 
 import numpy as np
 import shapely
 
 import napari_weakstil as weakstil
+from napari_weakstil.features.cache_space import features_folder, make_room
 from napari_weakstil.model.square_features import Tally
 from tests.benchmarks.common import round_bed, scratch, timed, tissue_slide
 from tests.cli.running import WEAKSTIL
@@ -24,6 +28,30 @@ def command_line(slide, bed, folder):
     for label, arguments in runs.items():
         with timed(f"weakstil {label}"):
             subprocess.run([*WEAKSTIL, *arguments], check=True, capture_output=True)
+
+
+def interruptions(slide, folder):
+    for command in ("score", "embed"):
+        arguments = [*WEAKSTIL, command, slide, "--whole-tissue"]
+        environment = os.environ | {"WEAKSTIL_CACHE": str(folder / command)}
+        with subprocess.Popen(arguments, env=environment, preexec_fn=_heed_ctrl_c) as process:
+            time.sleep(5)
+            with timed(f"Ctrl-C in {command}"):
+                process.send_signal(signal.SIGINT)
+                process.wait()
+
+
+def _heed_ctrl_c():
+    """A shell starts background jobs with the signal ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def full_cache():
+    for number in range(10_000):
+        (features_folder() / f"{number:032x}" / f"{number:032x}-1000.zarr").mkdir(parents=True)
+    with timed("Making room for 1,000 slides, in a cache of 10,000"):
+        for _ in range(1000):
+            make_room(features_folder(), 1000)
 
 
 def python(slide, bed, folder):
@@ -51,3 +79,5 @@ if __name__ == "__main__":
         weakstil.write_bed(round_bed(1425, 1024, vertices=50_000), bed_path, None)
         command_line(slide_path, bed_path, scratch_folder / "out")
         python(slide_path, bed_path, scratch_folder / "out")
+        interruptions(slide_path, scratch_folder)
+        full_cache()

@@ -1,6 +1,7 @@
 """What a user waits for on a real slide, against an earlier release in the same run."""
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -39,6 +40,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("earlier", type=Path, help="a checkout of the earlier release")
     checkouts = parser.parse_args().earlier.absolute(), Path(__file__).parents[2]
+    # As installing does.
+    for each in checkouts:
+        compileall.compile_dir(each / "napari_weakstil", quiet=1)
     rounds = [
         [[*seconds_of(each, SCORE, SCORE), *seconds_of(each, VIEW)] for each in checkouts]
         for _ in range(5)
