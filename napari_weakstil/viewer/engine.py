@@ -41,9 +41,9 @@ class Engine:
         from napari_weakstil.model.devices import choose_device
 
         if self._warmed_up != (model, device):
+            warm_up(self.model(model).encoder, choose_device(device))
             # napari would import it on the window's thread, with the first bed.
             import_module("pandas")
-            warm_up(self.model(model).encoder, choose_device(device))
             self._warmed_up = model, device
 
     def scorer(self, slide: Slide, model: str, device: str) -> "Scorer":
