@@ -23,7 +23,7 @@ from napari_weakstil.model.embedding import Embedding
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.slide.base import Slide
 
-CACHE_VERSION = 3
+CACHE_VERSION = 4
 """Raise it with any change to the layout, to reading, or to the code that makes an `Embedding`."""
 
 _MAX_SEGMENTS = 16

@@ -110,7 +110,8 @@ def _save_when_settled(viewer: "napari.Viewer", panel: "Panel", path: Path) -> N
         loop = QEventLoop()
         QTimer.singleShot(50, loop.quit)
         loop.exec()
-        is_busy = panel.controller.state.is_busy or not all(each.loaded for each in viewer.layers)
+        is_drawn = not panel.canvas.curtain.is_down and all(each.loaded for each in viewer.layers)
+        is_busy = panel.controller.state.is_busy or not is_drawn
         settled_polls = 0 if is_busy else settled_polls + 1
     state = panel.controller.state
     picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")

@@ -3,6 +3,7 @@
 import threading
 import time
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -12,9 +13,10 @@ from hypothesis import strategies as st
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from napari_weakstil import advice
+from napari_weakstil import advice, open_slide
 from napari_weakstil.errors import ModelError
 from napari_weakstil.features import decoding
+from napari_weakstil.features.pipeline import Pipeline
 from napari_weakstil.model import devices, trials
 from napari_weakstil.model.cuda_steps import Replayed
 from napari_weakstil.model.fusion import _HalvingMaximum
@@ -24,6 +26,7 @@ from napari_weakstil.model.published import load_encoder
 from napari_weakstil.model.runner import Runner
 from napari_weakstil.model.spec import Tiling
 from napari_weakstil.model.winograd import Winograd
+from napari_weakstil.slide.tiles import TileReader
 from tests.cli.running import lines, weakstil
 from tests.slide.test_tiles import DEVICES
 
@@ -164,6 +167,32 @@ def test_a_decoder_that_failed_is_told_of_once_and_not_tried_again(monkeypatch):
     monkeypatch.setattr(devices, "hardware_of", repr)
     assert not any(decoding.decodes_on.__wrapped__(torch.device("cuda")) for _ in range(3))
     assert ["nvjpeg" in each for each in advice.given] == [False, True]
+
+
+@pytest.mark.parametrize("good_batches", [0, 2, 99])
+def test_a_gpus_pipeline_gives_each_tile_its_own_features_also_if_the_gpu_fails_midway(
+    model, painted_slide, good_batches
+):
+    plain, batches = model.encoder.build_embedder(), count()
+
+    class OnGpu:
+        plan, device, batch_size, wanted_px = Plan(GPU), GPU, 2, plain.wanted_px
+
+        def __call__(self, tiles):
+            if next(batches) >= good_batches:
+                raise RuntimeError("the card is gone")
+            return plain(tiles)
+
+    encoder = replace(model.encoder)
+    runner = encoder.runner(devices.CPU)
+    runner.embedder, runner._plans = OnGpu(), [Plan(GPU), PLAIN]
+    pipeline = Pipeline(open_slide(painted_slide), encoder, devices.CPU)
+    assert len(list(pipeline.embed(np.arange(6)))) == 3
+    tiles, found = pipeline.cache.load()
+    pixels, _ = TileReader(pipeline.slide, 512, 256).read(pipeline.grid.corners_px(tiles))
+    assert tiles.tolist() == list(range(6))
+    np.testing.assert_allclose(found.tallies, plain(pixels).tallies, atol=0.1)
+    assert (runner.embedder.plan == PLAIN) == (good_batches < 3)
 
 
 class AsOnMps(TorchDispatchMode):

@@ -59,7 +59,7 @@ class Window:
     def settle(self):
         """Wait for the score and for the picture; return the score."""
         pause(30)
-        wait_until(lambda: not self.state.is_busy and self.surface.updatesEnabled())
+        wait_until(lambda: not self.state.is_busy and not self.panel.canvas.curtain.is_down)
         self.viewer.screenshot(flash=False)
         pause(30)
         wait_until(lambda: all(layer.loaded for layer in self.viewer.layers))

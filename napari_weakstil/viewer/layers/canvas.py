@@ -93,7 +93,7 @@ class Canvas:
         if (state.document.slide if state.document else None) is not self._slide:
             self._build(state)
             self._change_slide()
-        if self.curtain.is_down:
+        if self.curtain.has_steps:
             return
         if self._offered is not None and not state.opening:
             self._drop_strays()
@@ -284,7 +284,7 @@ class Canvas:
             self.evidence.follow_camera()
 
     def _on_zoom(self) -> None:
-        if not self.curtain.is_down:
+        if not self.curtain.has_steps:
             self._after_zoom.start()
             self._after_move.start()
 

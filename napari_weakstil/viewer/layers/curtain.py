@@ -3,33 +3,43 @@
 from collections import deque
 from collections.abc import Callable
 
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QEvent, QObject, QTimer
 from qtpy.QtWidgets import QWidget
 
 
-class Curtain:
+class Curtain(QObject):
     """While it is down the canvas keeps its picture, and each step has a turn of the event loop."""
 
     def __init__(self, surface: QWidget, owner: QObject) -> None:
+        super().__init__(owner)
         self._surface = surface
         self._steps: deque[Callable[[], object]] = deque()
-        self._next_turn = QTimer(owner, singleShot=True, interval=3)
+        self._next_turn = QTimer(self, singleShot=True, interval=3)
         self._next_turn.timeout.connect(self._take_step)
 
     @property
-    def is_down(self) -> bool:
+    def has_steps(self) -> bool:
         return bool(self._steps)
 
+    @property
+    def is_down(self) -> bool:
+        return self._next_turn.isActive()
+
     def lower_for(self, *steps: Callable[[], object]) -> None:
-        """In place of any that are still due. It counts as raised during the last."""
-        self._surface.setUpdatesEnabled(False)
+        """In place of any that are still due."""
+        # With setUpdatesEnabled, the window's dark background would show in its place.
+        self._surface.installEventFilter(self)
         self._steps = deque(steps)
         self._next_turn.start()
 
     def lift(self) -> None:
         self._steps.clear()
         self._next_turn.stop()
-        self._surface.setUpdatesEnabled(True)
+        self._surface.removeEventFilter(self)
+        self._surface.update()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        return bool(event.type() == QEvent.Type.Paint)
 
     def _take_step(self) -> None:
         if not self._steps:
