@@ -14,6 +14,7 @@ class Curtain(QObject):
         super().__init__(owner)
         self._surface = surface
         self._steps: deque[Callable[[], object]] = deque()
+        self._is_drawn = True
         self._next_turn = QTimer(self, singleShot=True, interval=3)
         self._next_turn.timeout.connect(self._take_step)
 
@@ -29,11 +30,11 @@ class Curtain(QObject):
         """In place of any that are still due."""
         # With setUpdatesEnabled, the window's dark background would show in its place.
         self._surface.installEventFilter(self)
-        self._steps = deque(steps)
+        self._steps, self._is_drawn = deque(steps), False
         self._next_turn.start()
 
     def lift(self) -> None:
-        self._steps.clear()
+        self._steps, self._is_drawn = deque(), True
         self._next_turn.stop()
         self._surface.removeEventFilter(self)
         self._surface.update()
@@ -42,10 +43,15 @@ class Curtain(QObject):
         return bool(event.type() == QEvent.Type.Paint)
 
     def _take_step(self) -> None:
-        if not self._steps:
+        if self._is_drawn:
             return self.lift()
         try:
-            self._steps.popleft()()
+            if self._steps:
+                self._steps.popleft()()
+            else:
+                # Shaders are rebuilt in this turn, and the window is put together in the next.
+                self._is_drawn = True
+                self._surface.grabFramebuffer()
         finally:
             self._next_turn.start()
         return None
