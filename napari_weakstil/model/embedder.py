@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -43,8 +44,7 @@ class Embedder:
         # which would have to clear their pages anew for each tile.
         np.empty(_KEPT_BYTES, np.uint8)
         self._queueing = threading.Lock()
-        is_replayed = plan.is_fused and network.can_be_replayed
-        self._cuda_step: Step = Replayed(self._embed) if is_replayed else self._embed
+        self._replayed = Replayed() if plan.is_fused and network.can_be_replayed else None
         if plan.is_fused:
             fuse_for_inference(self._network, self.device)
             fuse_for_inference(self._inspector, self.device)
@@ -102,7 +102,8 @@ class Embedder:
             # cuDNN plans anew for each batch size, which takes longer than the padding does.
             if (missing := self.batch_size - len(tiles)) > 0:
                 tiles = torch.cat([tiles, tiles[:1].expand(missing, -1, -1, -1)])
-            wait = start_download(self._cuda_step(*self._resized(tiles)))
+            step = partial(self._replayed, self._embed) if self._replayed else self._embed
+            wait = start_download(step(*self._resized(tiles)))
         return wait()
 
     def _resized(self, tiles: Tensor) -> tuple[Tensor, Tensor]:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import weakref
 from dataclasses import replace
 from itertools import count
 
@@ -232,7 +233,7 @@ class AsWhileRecording(TorchDispatchMode):
 )
 def test_a_step_that_is_replayed_makes_nothing_on_the_cpu(name):
     embedder = load_encoder(name).build_embedder(Plan(torch.device("meta"), torch.float16, True))
-    assert isinstance(embedder._cuda_step, Replayed)
+    assert isinstance(embedder._replayed, Replayed)
     resized = embedder._resized(trials.trial_tiles())
     with torch.no_grad(), AsWhileRecording():
         embedder._embed(*resized)
@@ -258,6 +259,14 @@ def test_winograds_convolution_equals_torchs_own(dtype, count, rows, columns):
     maps = torch.randn(count, 6, 4 * rows, 4 * columns)
     expected, found = conv(maps), Winograd(conv.to(dtype))(maps.to(dtype))
     assert (found - expected).norm() < (1e-5 if dtype == torch.float32 else 0.02) * expected.norm()
+
+
+def test_an_embedder_that_lost_its_trial_is_freed_at_once(model):
+    embedder = model.encoder.build_embedder(Plan(devices.CPU, is_fused=True))
+    embedder(trials.trial_tiles())
+    network = weakref.ref(embedder._network)
+    del embedder
+    assert network() is None
 
 
 def test_one_thread_at_a_time_uses_mps(model):
