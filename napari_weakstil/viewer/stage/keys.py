@@ -1,6 +1,7 @@
 """The viewer's keys, which work wherever the focus is, except while text is being typed."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -86,19 +87,24 @@ class Keys(QObject):
     ) -> None:
         super().__init__(owner)
         self._controller, self._pointer, self._actions = controller, pointer, actions
-        self.is_active = True
+        self._watched: list[QWidget] = []
 
     def watch(self, parent: QWidget) -> None:
         """And all in it that can take the focus."""
-        parent.installEventFilter(self)
-        for each in parent.findChildren(QWidget):
-            if each.focusPolicy() != Qt.FocusPolicy.NoFocus:
-                each.installEventFilter(self)
+        inside = parent.findChildren(QWidget)
+        for each in [parent, *(w for w in inside if w.focusPolicy() != Qt.FocusPolicy.NoFocus)]:
+            each.installEventFilter(self)
+            self._watched.append(each)
+
+    def close(self) -> None:
+        """Or Qt would go on calling it while the garbage collector takes it apart."""
+        while self._watched:
+            # The widget may be gone.
+            with suppress(RuntimeError):
+                self._watched.pop().removeEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind = event.type()
-        if not self.is_active:
-            return False
         if kind == QEvent.Type.Wheel and isinstance(
             watched, QComboBox | QAbstractSpinBox | QSlider
         ):

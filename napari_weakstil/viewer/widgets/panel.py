@@ -146,7 +146,7 @@ class Panel(QWidget):
         self.stop()
         self.canvas.close()
         self.stage.close()
-        self._keys.is_active = False
+        self._keys.close()
         if self.worklist and self.worklist.parent():
             self.worklist.setEnabled(False)
             self.worklist.parent().hide()
