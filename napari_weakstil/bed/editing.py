@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, groupby
-from typing import TypeVar
 
 import numpy as np
 import shapely
@@ -15,7 +14,6 @@ from napari_weakstil.bed.geometry import Area, area_with_holes, polygons_of, rep
 from napari_weakstil.bed.tumor_bed import Exclusion, TumorBed
 
 Vertices = NDArray[np.floating]
-_Marked = TypeVar("_Marked", Exclusion, Correction)
 
 # napari triangulates a shape again at each step of a drag, so it gets no more than this.
 MAX_HANDLES = 1500
@@ -53,7 +51,9 @@ def with_correction(bed: TumorBed, correction: Correction) -> TumorBed:
     return replace(bed, corrections=(*bed.corrections, correction))
 
 
-def erased(marks: tuple[_Marked, ...], area: Area) -> tuple[_Marked, ...]:
+def erased[Marked: (Exclusion, Correction)](
+    marks: tuple[Marked, ...], area: Area
+) -> tuple[Marked, ...]:
     """Exclusions or corrections, less an area."""
     left = (
         replace(each, area=repaired(each.area.difference(area)))

@@ -1,7 +1,6 @@
 """Make valid polygons of what people and other tools draw. Coordinates are x, y."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import contourpy
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from shapely import MultiPolygon, Polygon
 from shapely.geometry.base import BaseGeometry
 
-Area: TypeAlias = Polygon | MultiPolygon
+type Area = Polygon | MultiPolygon
 
 _ELLIPSE_VERTICES = 64
 _MAX_COORDINATE = 1e9

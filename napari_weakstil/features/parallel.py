@@ -4,31 +4,27 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 import torch
 from threadpoolctl import ThreadpoolController
 
 _MAX_THREADS = 16
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
-
 
 def thread_count() -> int:
     return min(torch.get_num_threads(), _MAX_THREADS)
 
 
-def map_ahead(
-    work: Callable[[_Item], _Result],
-    items: Iterable[_Item],
+def map_ahead[Item, Result](
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
     ahead: int = 0,
     max_threads: int = _MAX_THREADS,
-) -> Generator[_Result, None, None]:
+) -> Generator[Result, None, None]:
     """At least one item a thread is under way. Closing the generator drops the rest."""
     threads = min(thread_count(), max_threads)
     pool = ThreadPoolExecutor(threads, "weakstil-tiles", _use_one_core, (_openmp(),))
-    pending: deque[Future[_Result]] = deque()
+    pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(work, item))

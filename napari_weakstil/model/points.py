@@ -57,8 +57,8 @@ def unmarked(points: Points) -> Points:
 
 def remarked(points: Points, ground: ArrayLike, nucleus: ArrayLike, counts: ArrayLike) -> Points:
     """With each nucleus in its place. It counts in full or not at all."""
-    parts = np.left_shift(ground, GROUND_SHIFT) | np.left_shift(nucleus, NUCLEUS_SHIFT)
-    weight = np.multiply(counts, FULL_WEIGHT) << WEIGHT_SHIFT
+    parts = np.asarray(ground) << GROUND_SHIFT | np.asarray(nucleus) << NUCLEUS_SHIFT
+    weight = np.asarray(counts) * FULL_WEIGHT << WEIGHT_SHIFT
     marked: Points = (points & (1 << NUCLEUS_SHIFT) - 1 | parts | weight).astype(np.int16)
     return marked
 

@@ -16,8 +16,8 @@ def diluted_percents(tile_map: TileMap, share: float) -> tuple[float, float]:
     The bed's own solid tiles stand for more or fewer. With none, those added have no stroma.
     """
     is_solid = tile_map.is_solid
-    counts = np.where(
-        is_solid, share / max(is_solid.sum(), 1), (1 - share) / max((~is_solid).sum(), 1)
-    )
+    solid_tiles = int(is_solid.sum())
+    other_tiles = len(is_solid) - solid_tiles
+    counts = np.where(is_solid, share / max(solid_tiles, 1), (1 - share) / max(other_tiles, 1))
     percents = tile_map.tile_percent
     return float(counts @ percents), float(stil_share(counts, tile_map.tile_weight, percents))

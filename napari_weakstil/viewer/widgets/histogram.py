@@ -1,6 +1,7 @@
 """How the bed's weight is spread over tile scores. Its axis is the heatmap's legend."""
 
 import numpy as np
+from numpy.typing import NDArray
 from qtpy.QtCore import QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QWidget
@@ -16,7 +17,7 @@ class Histogram(QWidget):
     def __init__(self) -> None:
         super().__init__(toolTip="Tile scores, each weighted as in the slide's score")
         self.setFixedHeight(58)
-        self.weights = np.zeros(_BINS)
+        self.weights: NDArray[np.number] = np.zeros(_BINS)
         self._cutoff_percent = 0.0
         centers = (np.arange(_BINS) + 0.5) / _BINS
         self._colors = [QColor.fromRgbF(*color) for color in COLORMAP(centers)]
