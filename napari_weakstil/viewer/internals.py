@@ -32,24 +32,20 @@ def canvas_widget(viewer: napari.Viewer) -> QWidget:
 
 
 def deliver_slices_safely(viewer: napari.Viewer) -> None:
-    """Have napari's slicing thread hand its results over through a mailbox.
-
-    By itself it makes and destroys a QObject for each. Under PySide6 that waits for the GIL while
-    holding one of Qt's shared locks, and the window's thread can do the reverse: a deadlock.
-    """
+    """Show napari's slices through a mailbox, one a turn, and drop those that are out of date."""
     try:
         qt_viewer, ready = viewer.window._qt_viewer, viewer._layer_slicer.events.ready
-        show = qt_viewer._on_slice_ready
+        send, show = qt_viewer._emit_slice_ready, qt_viewer._on_slice_ready
     except AttributeError:
         _log.warning("napari has changed its slicing. It delivers slices by itself.")
         return
     if not qt_viewer.findChild(Mailbox, options=Qt.FindChildOption.FindDirectChildrenOnly):
         mailbox = Mailbox(qt_viewer)
-        ready.disconnect(show)
-        ready.connect(lambda event: mailbox.post(partial(_show_slices, show, event)))
+        ready.disconnect(send)
+        ready.connect(lambda event: mailbox.post(partial(_show_slices, show, event.value)))
 
 
-def _show_slices(show: Callable[[Any], object], event: Any) -> None:
+def _show_slices(show: Callable[[Any], object], slices: Any) -> None:
     # A slice of vectors that have since been replaced by fewer. Their own is on its way.
     with suppress(IndexError):
-        show(event)
+        show(slices)
