@@ -11,32 +11,34 @@ class Kind:
     """Lymphocyte, tumor cell, other. All zero where nothing is a nucleus."""
     ground: tuple[float, float, float]
     """Tumor, stroma, other."""
+    share: float
+    """Of the crops that are drawn from weakly labelled pictures."""
 
 
 KINDS = {
-    "unsure": Kind((1, 1, 1), (1, 1, 1)),
+    "unsure": Kind((1, 1, 1), (1, 1, 1), 0.02),
     # Tumor, or other epithelium, and little else.
-    "tumor": Kind((_NO, 1, 0.05), (1, 0.03, _NO)),
+    "tumor": Kind((_NO, 1, 0.05), (1, 0.03, _NO), 0.3),
     # Tumor and stroma, with hardly a lymphocyte.
-    "cold": Kind((0.04, 1, 1), (1, 1, 0.05)),
+    "cold": Kind((0.04, 1, 1), (1, 1, 0.05), 0.1),
     # Single tumor cells in stroma or fat.
-    "loose": Kind((_NO, 1, 0.1), (1, 0.7, 0.01)),
+    "loose": Kind((_NO, 1, 0.1), (1, 0.7, 0.01), 0.04),
     # Stroma with hardly a lymphocyte.
-    "fibrous": Kind((0.3, 0.01, 1), (0.01, 1, 0.02)),
+    "fibrous": Kind((0.3, 0.01, 1), (0.01, 1, 0.02), 0.05),
     # Stroma with any number.
-    "stroma": Kind((1, 0.01, 1), (0.01, 1, 0.02)),
+    "stroma": Kind((1, 0.01, 1), (0.01, 1, 0.02), 0.07),
     # Epithelium among stroma that has many lymphocytes or plasma cells.
-    "mixed": Kind((2.5, 1, 1), (1, 1, 0.05)),
+    "mixed": Kind((2.5, 1, 1), (1, 1, 0.05), 0.04),
     # Stroma in which most cells are those.
-    "inflamed": Kind((1, 0.005, 0.2), (0.005, 1, 0.005)),
+    "inflamed": Kind((1, 0.005, 0.2), (0.005, 1, 0.005), 0.13),
     # A sheet of them.
-    "lymphoid": Kind((1, _NO, 0.03), (_NO, 1, _NO)),
+    "lymphoid": Kind((1, _NO, 0.03), (_NO, 1, _NO), 0.07),
     # Pus and exudate.
-    "neutrophils": Kind((_NO, 0.01, 1), (0.01, 0.01, 1)),
+    "neutrophils": Kind((_NO, 0.01, 1), (0.01, 0.01, 1), 0.13),
     # And calcification.
-    "necrosis": Kind((_NO, _NO, 1), (_NO, _NO, 1)),
-    "blood": Kind((0, 0, 0), (_NO, _NO, 1)),
+    "necrosis": Kind((_NO, _NO, 1), (_NO, _NO, 1), 0.015),
+    "blood": Kind((0, 0, 0), (_NO, _NO, 1), 0.03),
     # With dust and scratches.
-    "glass": Kind((0, 0, 0), (_NO, _NO, 1)),
+    "glass": Kind((0, 0, 0), (_NO, _NO, 1), 0.005),
 }
 CODES = {name: code for code, name in enumerate(KINDS)}
