@@ -54,7 +54,7 @@ class MarkRule:
     """How a `nuclei` network's maps become marks."""
 
     min_peak: float = 0.3
-    min_lymphocyte_probability: float = 0.55
+    min_lymphocyte_probability: float = 0.4
     doubt_width: float = 0.15
     """A lymphocyte's weight rises from 0 to 1 over this much probability past each threshold.
 

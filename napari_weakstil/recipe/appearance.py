@@ -72,7 +72,7 @@ def rescan(pixels: Tensor) -> Tensor:
 def _store(pixels: Tensor) -> Tensor:
     side_px = pixels.shape[-1]
     scan_mpp = max(1, random.uniform(0.5, COARSEST_MPP))
-    scan = _resize(pixels, round(side_px / scan_mpp), is_smoothed=random.random() < 0.6)
+    scan = _resize(pixels, round(side_px / scan_mpp))
     if random.random() < 0.5:
         scan = _through_jpeg(scan, quality=random.randint(60, 95))
     return _resize(scan, side_px)
@@ -85,7 +85,7 @@ def _through_jpeg(pixels: Tensor, quality: int) -> Tensor:
     return torch.from_numpy(decoded).permute(0, 3, 1, 2) / 255
 
 
-def _resize(pixels: Tensor, side_px: int, is_smoothed: bool = True) -> Tensor:
+def _resize(pixels: Tensor, side_px: int) -> Tensor:
     if side_px != pixels.shape[-1]:
-        pixels = functional.interpolate(pixels, side_px, mode="bicubic", antialias=is_smoothed)
+        pixels = functional.interpolate(pixels, side_px, mode="bicubic", antialias=True)
     return pixels.clamp(0, 1)

@@ -20,10 +20,9 @@ from napari_weakstil.recipe.checks import Counted, Tested
 from napari_weakstil.recipe.datasets import REGION_MPP, ExpertRegion
 from napari_weakstil.recipe.examining import examine, percent_of
 from napari_weakstil.recipe.fit_encoder import Recipe
-from napari_weakstil.recipe.fit_inspector import INSPECTOR_STEPS
 from napari_weakstil.recipe.folds import Data, HoldOut
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
-from napari_weakstil.scoring.verdict import is_high, why_not_assessable
+from napari_weakstil.scoring.verdict import why_not_assessable
 from napari_weakstil.training import metrics
 from napari_weakstil.training.plots import plot_agreement
 
@@ -58,7 +57,7 @@ def carded_model(
     environment.filters |= {"shown": format, "mean": np.mean}
     text = environment.get_template("card.md.jinja").render(
         recipe=Recipe(),
-        inspector_steps=INSPECTOR_STEPS,
+        fold_steps=tested[0][0].recipe.steps,
         spec=encoder.spec,
         calibrate=calibrate,
         intercept=model.head.get_parameter("score.bias").item(),
@@ -90,23 +89,23 @@ def _expert_figures(encoder: Encoder, examined: Sequence[calibrate.Examined]) ->
     scored = [(r, percent) for r, percent, _ in rows if r.is_evaluable and percent is not None]
     predicted, reference = np.array([(percent, r.stil_percent) for r, percent in scored]).T
     slides = [region.slide for region, _ in scored]
-    called_high, should_be = is_high([predicted, reference], DEFAULT_CUTOFF_PERCENT)
+    is_high, should_be = (each > DEFAULT_CUTOFF_PERCENT for each in (predicted, reference))
     return {
         "rows": rows,
         "predicted": predicted,
         "reference": reference,
         "r": metrics.measure(metrics.pearson_r, predicted, reference, slides),
         "error": metrics.measure(metrics.mean_error, predicted, reference, slides),
-        "wrong_side": int((called_high != should_be).sum()),
+        "wrong_side": int((is_high != should_be).sum()),
     }
 
 
 def _nucleus_figures(tested: Tested, lymphocytes: list[Counted]) -> dict[str, dict[str, Any]]:
-    second = {patch.patient for fold, _ in tested[1:] for patch in fold.held_out.patches}
+    unchosen = {patch.patient for fold, _ in tested[1:] for patch in fold.held_out.patches}
     groups = {
         "Lymphocytes, unseen sites": lymphocytes,
-        "The same, in the second fold alone": [
-            each for each in lymphocytes if each.patient in second
+        "The same, in the second fold, which chose nothing": [
+            each for each in lymphocytes if each.patient in unchosen
         ],
         "Lymphocytes, the authors' test patches, unseen patients": [
             checks.counted(model, patch) for fold, model in tested for patch in fold.published

@@ -23,13 +23,17 @@ DOTS, GROUND, TAUGHT = slice(0, 3), slice(3, 6), slice(6, 7)
 """The channels of a crop's targets, at `DOT_UM`. The last is 1 where they come from a teacher."""
 
 _MAX_ZOOM, _MAX_STRETCH = 1.2, 1.17
-# The finest blobs hold a cell or two, whose neighbors then say nothing of their class.
-_SPLICE_KNOTS = 3, 3, 6, 12
+# Pictures with few lymphocytes are also shrunk, to stand in for carcinoma with small nuclei.
+_FEW_LYMPHOCYTES_SHARE, _MAX_COLD_SHRINK = 0.08, 1.35
 
 
-def sample_crops(examples: Sequence[Example], random: np.random.Generator) -> tuple[Tensor, Tensor]:
+def sample_crops(
+    examples: Sequence[Example], random: np.random.Generator, shrinks_mimics: bool = False
+) -> tuple[Tensor, Tensor]:
     """One of each: pixels of 0 to 1, and their targets."""
-    pixels, targets = zip(*(_crop(example, random) for example in examples), strict=True)
+    pixels, targets = zip(
+        *(_crop(example, random, shrinks_mimics) for example in examples), strict=True
+    )
     planes = torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2).contiguous()
     return planes / 255, torch.from_numpy(np.stack(targets))
 
@@ -50,8 +54,7 @@ def _random_view(
 
 def splice(pixels: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Paste blobs of one crop into another, so that a slide's look gives no cell's class away."""
-    knots = _SPLICE_KNOTS[int(torch.randint(len(_SPLICE_KNOTS), ()))]
-    blobs = (smooth_field(pixels, knots) * 48 / knots).sigmoid() * chance(pixels, 0.5)
+    blobs = (smooth_field(pixels, 3) * 16).sigmoid() * chance(pixels, 0.5)
     return (
         torch.lerp(pixels, pixels.roll(1, 0), blobs),
         torch.lerp(targets, targets.roll(1, 0), _shrunk(blobs, targets).round()),
@@ -70,10 +73,15 @@ def without(targets: Tensor, hidden: Tensor) -> Tensor:
 
 
 def _crop(
-    example: Example, random: np.random.Generator
+    example: Example, random: np.random.Generator, shrinks_mimics: bool
 ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
     side_um = CROP_UM * _MAX_ZOOM ** random.uniform(-1, 1)
-    side_um *= example.max_shrink ** max(random.uniform(-1, 1), 0)
+    if example.classes[:, 0].sum() < _FEW_LYMPHOCYTES_SHARE * len(example.classes):
+        if shrinks_mimics or not example.is_mimic:
+            side_um *= _MAX_COLD_SHRINK ** max(random.uniform(-1, 1), 0)
+        else:
+            # A mimic's cells are small already. Any smaller, and they are lymphocytes to any eye.
+            side_um /= _MAX_ZOOM
     view = _random_view(example.picture, side_um, random)
     side = CROP_UM // DOT_UM
     targets = np.zeros((side, side, TAUGHT.stop), np.float32)
@@ -99,11 +107,14 @@ def _warped(
     picture: Image.Image, mpp: float, view: NDArray[np.float64], new_mpp: float, fill: str
 ) -> Image.Image:
     side_px = round(CROP_UM / new_mpp)
-    # Pixels are averaged in fours afterwards, so the nearest will do, and is faster.
-    method = Image.Resampling.NEAREST if mpp == new_mpp else Image.Resampling.BILINEAR
     matrix = (view * (new_mpp, new_mpp, 1) / mpp).ravel().tolist()
-    size = side_px, side_px
-    return picture.transform(size, Image.Transform.AFFINE, matrix, method, fillcolor=fill)
+    return picture.transform(
+        (side_px, side_px),
+        Image.Transform.AFFINE,
+        matrix,
+        Image.Resampling.BILINEAR,
+        fillcolor=fill,
+    )
 
 
 def _rotation(angle: float) -> NDArray[np.float64]:

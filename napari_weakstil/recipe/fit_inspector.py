@@ -18,12 +18,9 @@ from napari_weakstil.model.points import POINT_UM
 from napari_weakstil.recipe import appearance, other_stains
 from napari_weakstil.recipe.crops import CROP_UM
 from napari_weakstil.recipe.datasets import PATCH_MPP, SlidePicture
-from napari_weakstil.recipe.optimizer import Optimizer
 from napari_weakstil.recipe.randomness import chance, factor, seeded, smooth_field, uniform
 from napari_weakstil.recipe.spoiling import has_nuclei, spoiled
 from napari_weakstil.recipe.targets import tissue_share
-
-INSPECTOR_STEPS = 2600
 
 # How many crops of a step are of each sort. The rest are left as they are.
 _CROPS, _REAL_STAINS, _DRAWN_STAINS, _UNUSUAL, _SOFT = 36, 2, 3, 2, 5
@@ -54,13 +51,17 @@ def fit_inspector(
     others = [_source(each.picture, _STAINED_GRAY) for each in other_pictures]
     sizes = Counter(each.slide for each in he_pictures)
     odds = [sizes[each.slide] ** -0.5 for each in he_pictures]
-    inspector = Inspector().to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimizer = Optimizer(inspector, _LEARNING_RATE, steps)
+    inspector = Inspector().train()
+    optimizer = torch.optim.AdamW(inspector.parameters(), weight_decay=0.03, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _LEARNING_RATE, steps, pct_start=0.1)
     for _ in range(steps):
         sources = random.choices(others, k=_REAL_STAINS)
         sources += random.choices(he, odds, k=_CROPS - _REAL_STAINS)
         pixels, wanted = _batch(sources, rng)
-        optimizer.descend(_loss(inspector(255 * pixels), wanted))
+        optimizer.zero_grad()
+        _loss(inspector(255 * pixels), wanted).backward()  # type: ignore[no-untyped-call]
+        optimizer.step()
+        schedule.step()
         on_step()
     return inspector.state_dict()
 
@@ -80,7 +81,7 @@ def _batch(sources: list[_Source], rng: np.random.Generator) -> tuple[Tensor, In
     layers = torch.from_numpy(np.stack(crops)).permute(0, 3, 1, 2).contiguous() / 255
     pixels, tissue = layers[:, :3], layers[:, 3:]
     # Without nuclei there is no telling the size.
-    size = torch.eye(len(SIZE_RATIOS))[size_index.tolist()][..., None, None]
+    size = torch.eye(len(SIZE_RATIOS))[size_index][..., None, None]
     size = torch.lerp(torch.tensor(_SIZE_ODDS)[:, None, None], size, has_nuclei(pixels))
     drawn = slice(_REAL_STAINS, _REAL_STAINS + _DRAWN_STAINS)
     pixels[drawn] = other_stains.as_other_stain(pixels[drawn])

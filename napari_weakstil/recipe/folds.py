@@ -10,6 +10,7 @@ from napari_weakstil.recipe.datasets import DottedPatch, SlidePicture
 from napari_weakstil.recipe.fit_encoder import Recipe
 from napari_weakstil.recipe.weak_labels import WeakPicture, load_weak_pictures
 
+_FOLD_STEPS = 3500
 # The seed, the sites and the other slides. Each fold gets a small-celled tumor.
 _FOLDS = (
     (1, ("A8", "UL", "UU", "W8", "XX", "Z7"), (
@@ -62,7 +63,7 @@ class Data:
 @dataclass(frozen=True, eq=False)
 class HoldOut:
     recipe: Recipe
-    """The bundled model's, with a seed of its own."""
+    """Shorter than the bundled model's, and with a seed of its own."""
     training: Data
     held_out: Data
     """No site or slide of it is in `training`."""
@@ -78,5 +79,6 @@ def folds_of(data: Data) -> list[HoldOut]:
         is_last = len(folds) == len(_FOLDS) - 1
         published = [patch for patch in data.patches if is_last and patch.is_published_test]
         training = data.slides - held_out - {patch.patient for patch in published}
-        folds.append(HoldOut(Recipe(seed=seed), data.of(training), data.of(held_out), published))
+        recipe = Recipe(steps=_FOLD_STEPS, seed=seed)
+        folds.append(HoldOut(recipe, data.of(training), data.of(held_out), published))
     return folds

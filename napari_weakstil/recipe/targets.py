@@ -1,7 +1,6 @@
 """What the encoder is to find in a picture: from published dots, or a teacher and weak labels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -15,7 +14,8 @@ from napari_weakstil.model import marking, points
 from napari_weakstil.model.points import POINT_UM, Ground, Nucleus
 from napari_weakstil.model.rules import MarkRule
 from napari_weakstil.recipe.datasets import PATCH_MPP, DottedPatch
-from napari_weakstil.recipe.kinds import CODES, KINDS
+from napari_weakstil.recipe.kinds import KINDS
+from napari_weakstil.recipe.pyknosis import pyknotic_pixels
 from napari_weakstil.recipe.weak_labels import WeakPicture
 from napari_weakstil.slide.tissue import TISSUE_MPP, tissue_mask
 from napari_weakstil.slide.tissue_rule import TissueRule
@@ -28,10 +28,6 @@ _TUMOR_VOTE = 2.0
 _TEACHER_DOUBT = 0.03
 # So that a picture with a handful of nuclei does not pass for a hard one.
 _FEW_NUCLEI = 30
-_HARD_GAIN = 12.0
-_TILE_POINTS = points.POINTS_PER_TILE**2
-# Shrunk pictures with few lymphocytes stand in for carcinoma with small nuclei.
-_FEW_LYMPHOCYTES_SHARE, _MAX_SHRINK = 0.08, 1.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +42,8 @@ class Example:
     """Tumor, stroma and other as red, green and blue, at `POINT_UM`. Glass is black."""
     error: float | None = None
     """How far a label had to correct the teacher, from 0 to 1. None for published dots."""
-    max_shrink: float = 1
-    """How far it may be shrunk, past the usual zoom, before its cells pass for lymphocytes."""
+    is_mimic: bool = False
+    """Its tumor cells may be as small as they come."""
 
 
 def tissue_share(picture: Image.Image) -> NDArray[np.float32]:
@@ -71,26 +67,22 @@ def dotted_example(patch: DottedPatch) -> Example:
     distance_um = ndimage.distance_transform_edt(counts[index] == 0, sampling=POINT_UM)
     tumor = wins_vote & (distance_um <= _TUMOR_REACH_UM)
     ground = np.dstack([tumor, ~tumor, np.zeros_like(tumor)]) * tissue[..., None]
-    classes = np.eye(3)[patch.dots[:, 2] - 1]
-    return Example(picture, patch.dots_um, classes, _as_picture(ground), None, _max_shrink(classes))
+    return Example(picture, patch.dots_um, np.eye(3)[patch.dots[:, 2] - 1], _as_picture(ground))
 
 
-def anchored(maps: Tensor, first_maps: Tensor) -> Tensor:
-    """The first teacher, which knows only dots, still tells lymphocytes from other stromal cells.
-
-    A teacher that has learned from regions comes to give a whole region one class.
-    """
-    pair = [marking.NUCLEI.start + each - 1 for each in (Nucleus.LYMPHOCYTE, Nucleus.OTHER)]
-    maps = maps.clone()
-    maps[pair] = maps[pair].logsumexp(0) + first_maps[pair].log_softmax(0)
-    return maps
+def pyknotic_example(patch: DottedPatch, rng: np.random.Generator) -> Example:
+    example = dotted_example(patch)
+    tumor_mask = np.asarray(example.ground, np.float32)[..., Ground.TUMOR - 1] / np.float32(255)
+    picture = Image.fromarray(pyknotic_pixels(patch, tumor_mask, rng))
+    return replace(example, picture=picture, is_mimic=True)
 
 
-def taught_example(weak: WeakPicture, maps: Tensor) -> Example:
+def taught_example(weak: WeakPicture, maps: Tensor, infiltrate_gain: float = 1) -> Example:
     """The teacher's `maps` say where the nuclei are, and share with the labels what they are."""
     tissue = tissue_share(weak.picture)
     found = marking.marked_points(maps[None], torch.tensor(True), MarkRule())[0].numpy()
     nucleus_odds = np.array([kind.nuclei for kind in KINDS.values()])
+    nucleus_odds[nucleus_odds[:, 0] >= 1, 0] *= infiltrate_gain
     ground_odds = np.array([kind.ground for kind in KINDS.values()])
     rows, columns = np.nonzero(points.nucleus_of(found) * (nucleus_odds[weak.kinds].sum(-1) > 0))
     thought, ground = (
@@ -107,23 +99,8 @@ def taught_example(weak: WeakPicture, maps: Tensor) -> Example:
         classes,
         _as_picture(corrected * tissue[..., None]),
         float(max(count_error, stroma_error)),
-        # The nuclei of tumors that mimic lymphocytes are as small as they come.
-        1 if (weak.kinds == CODES["tumor"]).mean() > 0.5 else _max_shrink(classes),
+        is_mimic=True,
     )
-
-
-def drawing_odds(weak: Sequence[WeakPicture], taught: Sequence[Example]) -> NDArray[np.float64]:
-    """Each kind gets its share. In that, small slides count more, as do the teacher's errors."""
-    areas = np.array([np.bincount(each.kinds.ravel(), minlength=len(KINDS)) for each in weak])
-    slides = np.array([each.slide for each in weak])
-    hardness = np.array([[1 + _HARD_GAIN * (each.error or 0)] for each in taught])
-    odds = areas * hardness / np.sqrt((slides[:, None] == slides) @ areas + _TILE_POINTS)
-    shares = [kind.share for kind in KINDS.values()]
-    return odds / odds.sum(0).clip(min=1) @ shares
-
-
-def _max_shrink(classes: NDArray[np.floating]) -> float:
-    return _MAX_SHRINK if classes[:, 0].sum() < _FEW_LYMPHOCYTES_SHARE * len(classes) else 1
 
 
 def _corrected(thought: NDArray[np.float32], odds: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 
 from safetensors.torch import load_file, save
 from torch import Tensor
 
 from napari_weakstil.model.encoders import Encoder
 from napari_weakstil.recipe.fit_encoder import Recipe, fit_encoder
-from napari_weakstil.recipe.fit_inspector import INSPECTOR_STEPS, fit_inspector
+from napari_weakstil.recipe.fit_inspector import fit_inspector
 from napari_weakstil.recipe.folds import Data
 from napari_weakstil.storage import cache_folder, write_bytes
 
@@ -25,7 +26,11 @@ def trained_encoder(
 def trained_weights(
     data: Data, recipe: Recipe, on_step: Callable[[], object] = lambda: None
 ) -> _Weights:
-    return _kept(data, repr(recipe), lambda: fit_encoder(data.patches, data.weak, recipe, on_step))
+    def fitted(stage: Recipe, start: _Weights | None) -> _Weights:
+        fit = partial(fit_encoder, data.patches, data.weak, stage, start, on_step)
+        return _kept(data, repr(stage), fit)
+
+    return fitted(recipe.second_stage, fitted(recipe, None))
 
 
 def trained_inspector(
@@ -33,9 +38,9 @@ def trained_inspector(
 ) -> _Weights:
     return _kept(
         data,
-        f"inspector {INSPECTOR_STEPS} {recipe.seed}",
+        f"inspector {recipe.steps} {recipe.seed}",
         lambda: fit_inspector(
-            data.he_pictures, data.other_stains, INSPECTOR_STEPS, recipe.seed, on_step
+            data.he_pictures, data.other_stains, recipe.steps, recipe.seed, on_step
         ),
     )
 

@@ -15,16 +15,10 @@ from napari_weakstil.recipe.examining import examine, formula_percent, in_a_row
 from napari_weakstil.recipe.fit_encoder import Recipe, fit_encoder
 from napari_weakstil.recipe.fit_inspector import fit_inspector
 from napari_weakstil.recipe.folds import folds_of
-from napari_weakstil.recipe.kinds import CODES, KINDS
-from napari_weakstil.recipe.optimizer import Optimizer
+from napari_weakstil.recipe.kinds import CODES
 from napari_weakstil.recipe.perturbations import SPOILINGS
-from napari_weakstil.recipe.targets import (
-    Example,
-    anchored,
-    dotted_example,
-    drawing_odds,
-    taught_example,
-)
+from napari_weakstil.recipe.pyknosis import pyknotic_pixels
+from napari_weakstil.recipe.targets import Example, dotted_example, taught_example
 from napari_weakstil.recipe.weak_labels import WeakPicture
 
 
@@ -108,36 +102,12 @@ def test_a_crops_dot_lies_on_its_nucleus(seed):
     )
 
 
-@given(st.integers(0, 2**32 - 1))
-def test_a_later_teacher_decides_on_tumor_and_the_first_on_lymphocytes(seed):
-    generator = torch.Generator().manual_seed(seed)
-    later, first = 3 * torch.randn(2, marking.MAP_COUNT, 4, 4, generator=generator)
-    lymphocyte, tumor, other = anchored(later, first)[marking.NUCLEI].softmax(0)
-    first_lymphocyte, _, first_other = first[marking.NUCLEI].softmax(0)
-    assert torch.allclose(tumor, later[marking.NUCLEI].softmax(0)[1], atol=1e-5)
-    assert torch.allclose(lymphocyte / other, first_lymphocyte / first_other, rtol=1e-3)
-
-
-def test_a_rare_kind_keeps_its_share_of_crops_and_hard_pictures_get_more():
-    kinds, errors = ["neutrophils"] + ["tumor"] * 9, [0] * 9 + [0.5]
-    picture = Image.new("RGB", (512, 512))
-    weak = [WeakPicture("", "a", picture, np.full((64, 64), CODES[kind])) for kind in kinds]
-    taught = [Example(picture, np.empty((0, 2)), np.empty((0, 3)), picture, e) for e in errors]
-    odds = drawing_odds(weak, taught)
-    assert [odds[0], odds[1:].sum()] == pytest.approx([KINDS[kind].share for kind in kinds[:2]])
-    assert odds[-1] > 3 * odds[1]
-
-
-@pytest.mark.parametrize("channels", [(16, 48), (48, 16)])
-def test_a_step_is_that_of_torchs_muon(channels):
-    torch.manual_seed(0)
-    network = torch.nn.Conv2d(*channels, 1).to(memory_format=torch.channels_last)
-    start = network.weight.detach().flatten(1).clone()
-    matrix = torch.nn.Parameter(start.clone())
-    ours = Optimizer(network, 0.01, steps=40)
-    theirs = torch.optim.Muon([matrix], weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
-    for rate in (0.01 / 25, 0.01):
-        theirs.param_groups[0]["lr"], matrix.grad = rate, torch.randn_like(matrix)
-        theirs.step()
-        ours.descend((network.weight.flatten(1) * matrix.grad).sum())
-    assert (network.weight.flatten(1) - matrix).norm() < 0.05 * (matrix - start).norm()
+@pytest.mark.parametrize("seed", range(3))
+def test_pyknosis_darkens_tumor_nuclei_in_place_and_leaves_the_rest(seed):
+    nest = np.array([(y, x, 2) for y in range(40, 160, 30) for x in range(40, 160, 30)])
+    patch = DottedPatch("", np.random.default_rng(0).integers(170, 190, (250, 270, 3), "u1"), nest)
+    pixels = pyknotic_pixels(patch, np.ones((32, 34), "f4"), np.random.default_rng(seed))
+    assert pixels.shape == patch.pixels.shape
+    at_dots, between = (pixels[nest[:, 0] + px, nest[:, 1] + px, 0].mean() for px in (0, 15))
+    assert at_dots < 0.8 * between
+    assert pixels[200:, 200:, 0].min() > 0.85 * between
