@@ -81,7 +81,7 @@ def _batch(sources: list[_Source], rng: np.random.Generator) -> tuple[Tensor, In
     layers = torch.from_numpy(np.stack(crops)).permute(0, 3, 1, 2).contiguous() / 255
     pixels, tissue = layers[:, :3], layers[:, 3:]
     # Without nuclei there is no telling the size.
-    size = torch.eye(len(SIZE_RATIOS))[size_index][..., None, None]
+    size = torch.eye(len(SIZE_RATIOS))[size_index.tolist()][..., None, None]
     size = torch.lerp(torch.tensor(_SIZE_ODDS)[:, None, None], size, has_nuclei(pixels))
     drawn = slice(_REAL_STAINS, _REAL_STAINS + _DRAWN_STAINS)
     pixels[drawn] = other_stains.as_other_stain(pixels[drawn])
