@@ -1,6 +1,5 @@
 """The numbers that decide a score, beside the weights. A model file holds and hashes them all.
 
-Only which tiles of a whole slide are worth reading is decided elsewhere, in `slide.tissue`.
 The defaults are for new files, and for the checks that version 1 files lack.
 """
 

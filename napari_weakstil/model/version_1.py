@@ -14,6 +14,7 @@ _CONSTANTS = {
         "min_brightness": 12.0,
         "min_neighbor_share": 0.7,
         "min_tile_share": 0.02,
+        "overview_evidence": 20.0,
     },
     "counting": {"lymphocyte_area_um2": 50.2, "min_stroma_share": 0.05, "min_count": 1e-3},
     "cut_fading": 4,

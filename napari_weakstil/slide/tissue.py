@@ -17,11 +17,6 @@ TISSUE_MPP = 2.0
 OVERVIEW_MPP = 10.0
 """The resolution at which `possible_tissue` looks for places worth reading."""
 
-# In 8-bit gray levels. Glass is gray to within the first, and brighter than the second.
-_MAX_GLASS_TINT, _MIN_GLASS_BRIGHTNESS = 5.0, 190.0
-# Some converters fill what was not scanned with black.
-_MAX_FILL_BRIGHTNESS = 2.0
-
 
 def tissue_mask(rgb: Tensor, rule: TissueRule) -> Tensor:
     """Map float (n, 3, height, width) pixels of 0 to 255 at `TISSUE_MPP` to (n, height, width)."""
@@ -36,9 +31,10 @@ def possible_tissue(rgb: Tensor, rule: TissueRule) -> Tensor:
     """
     smooth = _box_blur(rgb, 3)
     red, green, blue = smooth.unbind(1)
-    is_tinted = ((red + blue) / 2 - green).abs() > _MAX_GLASS_TINT
-    is_dark = (green < _MIN_GLASS_BRIGHTNESS) & (red + green + blue > 3 * _MAX_FILL_BRIGHTNESS)
-    return (_evidence(rgb, smooth, rule) > rule.min_evidence / 3) | is_tinted | is_dark
+    is_tinted = ((red + blue) / 2 - green).abs() > rule.overview_glass_tint
+    is_scanned = red + green + blue > 3 * rule.overview_fill_brightness
+    is_dark = (green < rule.overview_glass_brightness) & is_scanned
+    return (_evidence(rgb, smooth, rule) > rule.overview_evidence) | is_tinted | is_dark
 
 
 def _evidence(rgb: Tensor, smooth: Tensor, rule: TissueRule) -> Tensor:

@@ -16,3 +16,9 @@ class TissueRule:
     """More than half, to take back the halo that blurring puts around tissue and dust."""
     min_tile_share: float = 0.02
     """Less than this is dust."""
+    overview_evidence: float = 20.0
+    """This and the next three choose the tiles that are read for whole tissue."""
+    overview_glass_tint: float = 5.0
+    overview_glass_brightness: float = 190.0
+    overview_fill_brightness: float = 2.0
+    """Some converters fill what was not scanned with black."""
