@@ -5,6 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from shapely import MultiPolygon, Polygon
+
+from napari_weakstil.bed.geometry import Area
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.model.file import Model, load_model
 from napari_weakstil.model.spec import DEFAULT_MODEL
@@ -20,7 +23,7 @@ _PathLike = str | os.PathLike[str]
 
 def find_case(
     slide: Slide | _PathLike,
-    bed: TumorBed | _PathLike | None = None,
+    bed: TumorBed | Area | _PathLike | None = None,
     *,
     mpp: float | None = None,
     study: _PathLike | None = None,
@@ -30,13 +33,15 @@ def find_case(
     opened = slide if isinstance(slide, Slide) else None
     path = slide.path if isinstance(slide, Slide) else Path(slide)
     entry = slide_entry(path, reader, Path(study) if study else None, pairs=bed is None)
+    if isinstance(bed, Polygon | MultiPolygon):
+        bed = TumorBed((bed,))
     chosen = bed if bed is None or isinstance(bed, TumorBed) else Path(bed)
     return open_case(entry, Given(chosen, mpp=mpp), opened)
 
 
 def score_slide(
     slide: Slide | _PathLike,
-    bed: TumorBed | _PathLike | None = None,
+    bed: TumorBed | Area | _PathLike | None = None,
     *,
     mpp: float | None = None,
     study: _PathLike | None = None,
@@ -48,7 +53,8 @@ def score_slide(
     """Score `bed` on `slide`, or raise a `WeakstilError` that says why it cannot be examined.
 
     Tissue that is not assessable raises nothing: `stil_percent` is None and `reason` says why.
-    `bed` is an outline file, a `TumorBed` or `WHOLE_TISSUE`; see `find_case` for the default.
+    `bed` is an outline file, a polygon in level-0 pixels, a `TumorBed` or `WHOLE_TISSUE`; see
+    `find_case` for the default.
     The default `model` is a shared study's, or else the bundled one. `on_progress` may raise to
     stop the run; finished tiles stay in the cache.
     """

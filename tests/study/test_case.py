@@ -200,3 +200,8 @@ def test_a_worker_that_cannot_see_the_saved_work_gives_no_score(slides, model):
     os.rmdir(os.environ["WEAKSTIL_WORK"])  # noqa: PTH106
     job = ScoreJob(Given(), "cpu", model.sha256, "m2c-stroma", 20, None)
     assert "cannot see the saved work" in job(entry)["error"]
+
+
+def test_a_polygon_is_a_bed(slides):
+    assert find_case(slides / "a.tiff", QUIET.regions[0]).bed == QUIET
+    assert score_slide(slides / "a.tiff", QUIET.regions[0]).bed_area_mm2 == pytest.approx(0.125)
