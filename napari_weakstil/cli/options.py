@@ -70,7 +70,7 @@ EncoderName = Annotated[
         "--encoder",
         metavar="NAME",
         help="One from `weakstil models`, a model file, or a timm or Hugging Face name or folder. "
-        f"For slides, {DEFAULT_MODEL} by default.",
+        f"For slides, by default a study's, or else {DEFAULT_MODEL}.",
     ),
 ]
 Weights = Annotated[

@@ -88,10 +88,14 @@ def train(
         raise typer.BadParameter("--folds and --stratify exclude each other.")
     cases = None
     if slides:
+        from napari_weakstil.study.entries import shared_study
+
         with failing_with_a_sentence():
             cases = chosen_cases(
                 [slides], None, beds, whole_tissue, classes, exclude_classes, mpp, reader, None
             )
+            if not encoder and (shared := shared_study(cases[0])):
+                encoder = shared.model
     entry_of = {entry.path: entry for entry in cases[0]} if cases else {}
     from napari_weakstil.model.devices import choose_device
     from napari_weakstil.model.published import load_encoder

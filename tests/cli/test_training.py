@@ -17,6 +17,7 @@ from napari_weakstil.samples.writer import write_slide
 from napari_weakstil.training.gathering import case_bag
 from napari_weakstil.training.tables.labels import Label
 from tests.cli.running import lines, weakstil
+from tests.releases.test_0_1_0 import RELEASE
 from tests.training.planted import planted_bags
 
 LAYOUTS = [
@@ -183,3 +184,18 @@ def test_ctrl_c_ends_training_and_writes_nothing(features, tmp_path):
         process.send_signal(signal.SIGINT)
         process.communicate()
     assert (process.returncode, (tmp_path / "run").exists()) == (130, False)
+
+
+def test_a_study_is_trained_on_its_own_encoder(painted_picture, tmp_path):
+    for number in range(10):
+        picture = np.roll(painted_picture, 100 * number, 0)[:512, :512]
+        write_slide(tmp_path / f"study/{number}.tiff", picture, 0.5)
+    labels = tmp_path / "labels.csv"
+    labels.write_text("\n".join(["slide,stil", *(f"{n},{5 * n}" for n in range(10))]))
+    theirs = RELEASE / "pooled.safetensors"
+    weakstil("study", "new", tmp_path / "study", "--reader", "A", "--model", theirs)
+    (result,) = lines(
+        weakstil("train", labels, "--slides", tmp_path / "study", "--whole-tissue", "--epochs", 1,
+                 "--out", tmp_path / "ours", "--json")
+    )  # fmt: skip
+    assert load_model(result["model"]).encoder.sha256 == load_model(theirs).encoder.sha256
