@@ -22,7 +22,7 @@ from napari_weakstil.recipe.examining import examine, percent_of
 from napari_weakstil.recipe.fit_encoder import Recipe
 from napari_weakstil.recipe.folds import Data, HoldOut
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
-from napari_weakstil.scoring.verdict import why_not_assessable
+from napari_weakstil.scoring.verdict import is_high, why_not_assessable
 from napari_weakstil.training import metrics
 from napari_weakstil.training.plots import plot_agreement
 
@@ -89,14 +89,14 @@ def _expert_figures(encoder: Encoder, examined: Sequence[calibrate.Examined]) ->
     scored = [(r, percent) for r, percent, _ in rows if r.is_evaluable and percent is not None]
     predicted, reference = np.array([(percent, r.stil_percent) for r, percent in scored]).T
     slides = [region.slide for region, _ in scored]
-    is_high, should_be = (each > DEFAULT_CUTOFF_PERCENT for each in (predicted, reference))
+    called_high, should_be = is_high([predicted, reference], DEFAULT_CUTOFF_PERCENT)
     return {
         "rows": rows,
         "predicted": predicted,
         "reference": reference,
         "r": metrics.measure(metrics.pearson_r, predicted, reference, slides),
         "error": metrics.measure(metrics.mean_error, predicted, reference, slides),
-        "wrong_side": int((is_high != should_be).sum()),
+        "wrong_side": int((called_high != should_be).sum()),
     }
 
 
