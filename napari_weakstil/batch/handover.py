@@ -15,6 +15,7 @@ from napari_weakstil.batch.study_readings import StudyReadings
 from napari_weakstil.batch.study_table import write_study_table
 from napari_weakstil.bed.formats.qupath import write_bed
 from napari_weakstil.errors import StorageError, TableError
+from napari_weakstil.plurals import count_of
 from napari_weakstil.results.files import write_results, write_scored_bed
 from napari_weakstil.storage import write_csv, write_text, writing_together
 from napari_weakstil.study.pairing import corrected_name
@@ -40,6 +41,10 @@ class Exported:
     reports: int
     problems: list[str]
     """Why a slide has no report."""
+
+    def words(self, folder: Path) -> str:
+        beds, reports = count_of(self.beds, "bed"), count_of(self.reports, "report")
+        return f"Wrote {beds}, {reports} and the tables in {folder}."
 
 
 def gather(

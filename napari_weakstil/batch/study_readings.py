@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_weakstil.batch.outcomes import Outcome
 from napari_weakstil.bed.geometry import Area
+from napari_weakstil.plurals import count_of
 from napari_weakstil.study.reading import Blinding, Reading, Status
 from napari_weakstil.study.settings import reader_key
 from napari_weakstil.study.study import Study
@@ -68,7 +69,7 @@ class StudyReadings:
         for key, reader, work in absent:
             names[key], read[key, reader] = work.name, work.reading
         if gone := len(names) - len(self._names):
-            notes.append(f"{gone} slides are not at hand, so the model has no score for them.")
+            notes.append(f"The model has no score for {count_of(gone, 'slide')} not at hand.")
         counts = Counter(names.values())
         names = {key: f"{n} ({key[:8]})" if counts[n] > 1 else n for key, n in names.items()}
 
@@ -79,14 +80,17 @@ class StudyReadings:
         if self._study.settings.blinding is not Blinding.OPEN or 2 * len(blind) >= len(read):
             percents, words = blind, "Scores from before the reader saw the model's"
             if seen := len(read) - len(blind):
-                notes.append(f"{seen} readings are left out, since the model was seen first.")
+                count = count_of(seen, "reading is", "readings are")
+                notes.append(f"{count} left out, since the model was seen first.")
         else:
             percents = {k: r.stil_percent for k, r in read.items() if r.stil_percent is not None}
             words = "Not blind: scores given with the model's in view, which flatters agreement"
         if out_of_fold := sum(self._fitted.values()):
-            words += f". The model's are out of fold on the {out_of_fold} slides that fitted it"
+            words += (
+                f". The model's are out of fold on {count_of(out_of_fold, 'slide')} that fitted it"
+            )
         if flattered := len(self._fitted) - out_of_fold:
-            notes.append(f"The model is left out on {flattered} slides, since they fitted it.")
+            notes.append(f"The model is left out on {count_of(flattered, 'slide')} that fitted it.")
         return Readings.of(
             {(names[key], who or _SOLE_READER): each for (key, who), each in percents.items()},
             {names[key]: each for key, each in self._model.items()},

@@ -7,6 +7,7 @@ import typer
 from napari_weakstil.cli import options
 from napari_weakstil.cli.output import failing_with_a_sentence, print_result
 from napari_weakstil.features import cache_space
+from napari_weakstil.plurals import count_of
 
 
 def cache(
@@ -26,6 +27,6 @@ def cache(
     print_result(
         {"folder": str(folder), **fields},
         f"{folder}: {size_bytes / 1e6:,.1f} MB of {limit_bytes / 1e9:g} GB (WEAKSTIL_CACHE_GB), in "
-        f"{len(entries):,} entries of one slide and encoder each",
+        f"{count_of(len(entries), 'entry', 'entries')} of one slide and encoder each",
         as_json,
     )

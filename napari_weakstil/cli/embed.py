@@ -6,6 +6,7 @@ from napari_weakstil.cli import options
 from napari_weakstil.cli.batch import chosen_cases, run_batch
 from napari_weakstil.cli.output import failing_with_a_sentence
 from napari_weakstil.model.spec import DEFAULT_MODEL, Tiling
+from napari_weakstil.plurals import count_of
 
 
 def embed(
@@ -48,6 +49,5 @@ def embed(
 
 
 def _summary(fields: dict[str, Any]) -> str:
-    return (
-        "{tiles:,} tiles, {embedded_tiles:,} new, {unreadable_tiles:,} damaged, in {seconds:.1f} s"
-    ).format_map(fields)
+    details = "{embedded_tiles:,} new, {unreadable_tiles:,} damaged, in {seconds:.1f} s"
+    return f"{count_of(fields['tiles'], 'tile')}, {details.format_map(fields)}"

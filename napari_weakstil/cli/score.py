@@ -9,9 +9,10 @@ from napari_weakstil.cli import options
 from napari_weakstil.cli.batch import chosen_cases, run_batch
 from napari_weakstil.cli.output import class_words, failing_with_a_sentence
 from napari_weakstil.model.spec import DEFAULT_MODEL
+from napari_weakstil.plurals import count_of
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 
-_DETAILS = "{bed_area_mm2:.2f} mm² · {tiles:,} tiles · {mpp:.4g} µm/px"
+_DETAILS = "{bed_area_mm2:.2f} mm² · {tiles} · {mpp:.4g} µm/px"
 
 
 def score(
@@ -91,7 +92,10 @@ def _summary(fields: dict[str, Any]) -> str:
     if fields["lymphocytes_per_mm2"] is not None:
         lines.append("{lymphocytes_per_mm2:,.0f} lymphocytes a mm² of stroma")
     classes = class_words(fields["classes"])
-    fields = fields | {"classes": f" ({classes})" if classes else ""}
+    fields = fields | {
+        "classes": f" ({classes})" if classes else "",
+        "tiles": count_of(fields["tiles"], "tile"),
+    }
     lines.append("Bed: {bed_source}{classes}")
     lines.append("Model {model}, on {provenance[device_name]} · for research only")
     return "\n  ".join([*(line.format_map(fields) for line in lines), *fields["notes"]])

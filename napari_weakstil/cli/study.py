@@ -9,6 +9,7 @@ import typer
 from napari_weakstil.cli import options
 from napari_weakstil.cli.output import failing_with_a_sentence, print_result, progress_bar, warn
 from napari_weakstil.model.spec import DEFAULT_MODEL
+from napari_weakstil.plurals import count_of
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 from napari_weakstil.study.reading import Blinding, Status
 
@@ -63,7 +64,7 @@ def new(
         count = len(made.slides())
     print_result(
         {"study": str(made.folder), "slides": count, "readers": made.settings.readers},
-        f"Made {folder} with {count:,} slides. Its settings are in {STUDY_FILE}.\n"
+        f"Made {folder} with {count_of(count, 'slide')}. Its settings are in {STUDY_FILE}.\n"
         f'Each reader starts with: weakstil view "{folder}" --reader NAME',
         as_json,
     )
@@ -122,6 +123,6 @@ def export(
     warn("Note", filter(None, [opened.missing_words([each.path for each in entries])]))
     print_result(
         {"folder": str(out), **vars(done)},
-        f"Wrote {done.beds:,} beds, {done.reports:,} reports and the tables in {out}.",
+        done.words(out),
         as_json,
     )

@@ -9,6 +9,7 @@ import torch
 
 from napari_weakstil.errors import TableError, WeakstilError
 from napari_weakstil.model.file import Model, save_model
+from napari_weakstil.plurals import count_of
 from napari_weakstil.study.case import opened_case
 from napari_weakstil.study.entries import Entry
 from napari_weakstil.study.reading import Status
@@ -70,8 +71,8 @@ def refit(
             not_blind.add(entry.path.name)
     if len(labels) < FOLD_COUNT:
         raise TableError(
-            f"Refitting needs your own score on at least {FOLD_COUNT} slides, and {len(labels)} "
-            "have one. Enter more under Your reading."
+            f"Refitting needs your own score on at least {FOLD_COUNT} slides, and "
+            f"{count_of(len(labels), 'has', 'have')} one. Enter more under Your reading."
         )
     entry_of = {entry.path: entry for entry in entries}
 

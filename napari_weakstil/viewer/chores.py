@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari_weakstil.errors import WeakstilError
+from napari_weakstil.plurals import count_of
 from napari_weakstil.study.entries import Entry, study_entries
 from napari_weakstil.study.founding import new_study
 from napari_weakstil.study.reading import Blinding
@@ -88,11 +89,10 @@ class Chores:
             target = folder if is_free_for_export(folder) else folder / name
             through, note = job.through(study_entries(job.study)), partial(self._note_seen, job)
             done = export_study(job.study, through, job.settings.cutoff_percent, target, note)
-            words = (
-                f"Wrote {done.beds:,} beds, {done.reports:,} reports and the tables in {target}."
-            )
+            words = done.words(target)
             if done.problems:
-                words += f" study.csv says why {len(done.problems):,} have no report."
+                count = count_of(len(done.problems), "has", "have")
+                words += f" study.csv says why {count} no report."
             return partial(self._controller.tell, words)
 
         self._start("Exporting", write)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from napari_weakstil.plurals import count_of
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.scoring.verdict import Verdict
 from napari_weakstil.study.reading import Blinding
@@ -71,7 +72,7 @@ def time_left(seconds: float | None) -> str:
 def _finished(score: SlideScore, state: State) -> ScoreWords:
     cutoff = state.settings.cutoff_percent
     where = "Whole tissue" if score.bed.whole_tissue else "Bed"
-    details = f"{where} {score.bed_area_mm2:.2f} mm² · {score.tiles:,} tiles"
+    details = f"{where} {score.bed_area_mm2:.2f} mm² · {count_of(score.tiles, 'tile')}"
     if score.stroma_percent is not None:
         details += f" · stroma {score.stroma_percent:.0f}%"
     model, notes = (

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 
@@ -163,3 +164,12 @@ def test_a_name_that_the_console_cannot_show_still_gets_its_score(painted_slide,
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     path = painted_slide.rename(painted_slide.with_name("試 é.tiff"))
     assert b": sTIL " in subprocess.check_output([*WEAKSTIL, "score", path, "--whole-tissue"])
+
+
+@pytest.mark.parametrize(("width_px", "words"), [(400, "1 tile"), (900, "2 tiles")])
+@pytest.mark.parametrize("command", ["score", "embed"])
+def test_one_tile_is_not_tiles(painted_slide, tmp_path, command, width_px, words):
+    (bed := tmp_path / "small.geojson").write_text(
+        shapely.to_geojson(shapely.box(0, 0, width_px, 400))
+    )
+    assert re.search(rf" {words}\b", weakstil(command, painted_slide, "--bed", bed).stdout)

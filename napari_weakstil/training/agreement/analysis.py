@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_weakstil.errors import TableError
+from napari_weakstil.plurals import count_of
 from napari_weakstil.scoring.verdict import is_high
 from napari_weakstil.training import metrics
 from napari_weakstil.training.agreement import statistics
@@ -151,7 +152,7 @@ class Agreement:
     def notes(self) -> list[str]:
         counts, notes = (~np.isnan(self.readings.percents)).sum(1), list(self.readings.notes)
         if len(self.readings.readers) > 1 and (alone := int((counts == 1).sum())):
-            notes.append(f"{alone} slides have one reading. Kappa leaves them out.")
+            notes.append(f"Kappa leaves out {count_of(alone, 'slide')} with only one reading.")
         if np.isnan(self.icc.value):
             notes.append("The ICC needs two readers who share two slides, and scores that vary.")
         return notes
@@ -160,7 +161,8 @@ class Agreement:
     def summary(self) -> str:
         readings = self.readings
         lines = [
-            f"{len(readings.slides):,} slides, {len(readings.readers)} readers, with 95% intervals",
+            f"{count_of(len(readings.slides), 'slide')}, "
+            f"{count_of(len(readings.readers), 'reader')}, with 95% intervals",
             readings.words,
             f"ICC: {self.icc:.2f}",
             *(f"{self.kappa_kind} kappa at > {at:g}%: {k:.2f}" for at, k in self.kappas.items()),

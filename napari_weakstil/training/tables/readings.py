@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from napari_weakstil.errors import TableError
+from napari_weakstil.plurals import count_of
 from napari_weakstil.study.settings import MODEL_AS_READER, reader_key
 from napari_weakstil.training.agreement.readings import Readings
 from napari_weakstil.training.tables.percents import Scale, read_percents
@@ -60,7 +61,9 @@ def read_readings(
     model = {key[0]: percents.pop(key) for key in by_model}
     notes = [f"Left out: {each}" for each in left_out[:_SHOWN_ROWS]]
     if len(left_out) > _SHOWN_ROWS:
-        notes.append(f"{len(left_out) - _SHOWN_ROWS:,} more such rows are left out.")
+        notes.append(f"More such rows left out: {len(left_out) - _SHOWN_ROWS:,}.")
     if empty:
-        notes.append(f"{empty:,} rows have no score, and count as not read.")
+        notes.append(
+            f"{count_of(empty, 'row has', 'rows have')} no score, which counts as not read."
+        )
     return Readings.of(percents, model, f"The scores in {path.name}.", tuple(notes))

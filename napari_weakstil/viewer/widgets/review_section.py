@@ -7,6 +7,7 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon, QImage, QPixmap
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QToolButton, QWidget
 
+from napari_weakstil.plurals import count_of
 from napari_weakstil.results.examples import ExampleTile, example_tiles
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.viewer import parts
@@ -87,7 +88,7 @@ class ReviewSection(QWidget):
 
 
 def _figures(score: SlideScore, as_in_paper: bool) -> str:
-    lines = [f"{score.edge_tiles:,} of {score.tiles:,} tiles are edge tiles."]
+    lines = [f"{count_of(score.edge_tiles, 'edge tile')} among {count_of(score.tiles, 'tile')}."]
     if score.edge_tiles and (without := score.without_edge_tiles_percent) is not None:
         with_them, tile_map = score.stil_percent, score.tile_map
         if as_in_paper:
