@@ -5,7 +5,7 @@ from typing import Any
 from napari_weakstil.cli import options
 from napari_weakstil.cli.batch import chosen_cases, run_batch
 from napari_weakstil.cli.output import failing_with_a_sentence
-from napari_weakstil.model.spec import DEFAULT_MODEL, Tiling
+from napari_weakstil.model.spec import Tiling
 from napari_weakstil.plurals import count_of
 
 
@@ -37,10 +37,11 @@ def embed(
         from napari_weakstil.model.published import EncoderChoice
         from napari_weakstil.results.batch_table import ResultsTable
         from napari_weakstil.study.entries import shared_study
+        from napari_weakstil.study.study import default_model
 
         tables = [ResultsTable(table, EmbedJob.columns)] if table else []
         shared = shared_study(entries)
-        name = encoder or (shared.model if shared else DEFAULT_MODEL)
+        name = encoder or default_model(shared)
         choice = EncoderChoice(options.anywhere(name), weights, tiling)
         job = EmbedJob.of(given, device, choice)
         if not scheduler and not workers:

@@ -8,7 +8,6 @@ import typer
 from napari_weakstil.cli import options
 from napari_weakstil.cli.batch import chosen_cases, run_batch
 from napari_weakstil.cli.output import class_words, failing_with_a_sentence
-from napari_weakstil.model.spec import DEFAULT_MODEL
 from napari_weakstil.plurals import count_of
 from napari_weakstil.scoring.cutoff import DEFAULT_CUTOFF_PERCENT
 
@@ -56,9 +55,10 @@ def score(
         from napari_weakstil.results.files import require_marks
         from napari_weakstil.storage import require_writable
         from napari_weakstil.study.entries import shared_study
+        from napari_weakstil.study.study import default_model
 
         shared = shared_study(entries)
-        model = model or (shared.model if shared else DEFAULT_MODEL)
+        model = model or default_model(shared)
         if cutoff is None:
             cutoff = shared.settings.cutoff_percent if shared else DEFAULT_CUTOFF_PERCENT
         loaded = load_model(model)

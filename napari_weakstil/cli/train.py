@@ -12,7 +12,7 @@ from napari_weakstil.cli import options
 from napari_weakstil.cli.batch import chosen_cases
 from napari_weakstil.cli.output import failing_with_a_sentence, print_result, progress_bar, warn
 from napari_weakstil.errors import ModelError
-from napari_weakstil.model.spec import DEFAULT_MODEL, HeadKind, Tiling
+from napari_weakstil.model.spec import HeadKind, Tiling
 
 if TYPE_CHECKING:
     from napari_weakstil.training.bags import Bag
@@ -89,13 +89,13 @@ def train(
     cases = None
     if slides:
         from napari_weakstil.study.entries import shared_study
+        from napari_weakstil.study.study import default_model
 
         with failing_with_a_sentence():
             cases = chosen_cases(
                 [slides], None, beds, whole_tissue, classes, exclude_classes, mpp, reader, None
             )
-            if not encoder and (shared := shared_study(cases[0])):
-                encoder = shared.model
+            encoder = encoder or default_model(shared_study(cases[0]))
     entry_of = {entry.path: entry for entry in cases[0]} if cases else {}
     from napari_weakstil.model.devices import choose_device
     from napari_weakstil.model.published import load_encoder
@@ -137,8 +137,8 @@ def train(
         warn("Left out", left_out)
 
         chosen, loaded = choose_device(device), None
-        if slides or encoder:
-            loaded = load_encoder(encoder or DEFAULT_MODEL, weights, tiling)
+        if encoder:
+            loaded = load_encoder(encoder, weights, tiling)
         width = loaded.embedder(chosen).feature_count if loaded else None
         protocol = replace(
             protocol_for(loaded, head),

@@ -10,13 +10,13 @@ from shapely import MultiPolygon, Polygon
 from napari_weakstil.bed.geometry import Area
 from napari_weakstil.bed.tumor_bed import TumorBed
 from napari_weakstil.model.file import Model, load_model
-from napari_weakstil.model.spec import DEFAULT_MODEL
 from napari_weakstil.scoring.progress import Progress
 from napari_weakstil.scoring.score import SlideScore
 from napari_weakstil.scoring.scorer import Scorer
 from napari_weakstil.slide.base import Slide
 from napari_weakstil.study.case import Case, Given, open_case
 from napari_weakstil.study.entries import slide_entry
+from napari_weakstil.study.study import default_model
 
 _PathLike = str | os.PathLike[str]
 
@@ -60,7 +60,7 @@ def score_slide(
     """
     case = find_case(slide, bed, mpp=mpp, study=study, reader=reader)
     if model is None:
-        model = case.entry.study.model if case.entry.study.is_shared else DEFAULT_MODEL
+        model = default_model(case.entry.study)
     if not isinstance(model, Model):
         model = load_model(os.fspath(model))
     return score_case(case, model, device, on_progress, estimates=True)

@@ -13,6 +13,7 @@ from typing import Any
 
 from napari_weakstil.errors import StudyError
 from napari_weakstil.model.catalog import BUNDLED_MODELS
+from napari_weakstil.model.spec import DEFAULT_MODEL
 from napari_weakstil.study.pairing import MAX_DEPTH, STUDY_FILE, list_slides
 from napari_weakstil.study.reading import Blinding
 from napari_weakstil.study.settings import (
@@ -144,6 +145,11 @@ class Study:
             raise StudyError(f"{folder} holds none of this study's slides. Choose their folder.")
         places = dict.fromkeys([*self.settings.slides, *places_of(folder, self.folder)])
         return replace(self.changed(slides=tuple(places)), slides_folder=folder.resolve())
+
+
+def default_model(study: Study | None) -> str:
+    """For commands and Python, which pass over what the window remembers of a plain folder."""
+    return study.model if study and study.is_shared else DEFAULT_MODEL
 
 
 def is_study(folder: Path) -> bool:
